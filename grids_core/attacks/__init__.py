@@ -1,0 +1,1 @@
+"""Gradient attacks: a loop over any loss, and the losses of a recogniser."""

@@ -1,0 +1,1 @@
+"""Finding recordings, checking them, and choosing those of a study."""

@@ -1,0 +1,1 @@
+"""Telling attacks from benign noise."""

@@ -1,0 +1,88 @@
+"""Frozen building blocks. They keep no activation that only a weight's gradient would need."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from grids_core.encoders.checkpoint import Weights
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": functional.gelu,
+    "gelu_new": partial(functional.gelu, approximate="tanh"),
+    "relu": functional.relu,
+    "silu": functional.silu,
+    "swish": functional.silu,
+}
+
+
+class Linear:
+    def __init__(self, weights: Weights, *names: str, dtype: torch.dtype) -> None:
+        """Several names make one product, with their outputs side by side."""
+        self.weight, self.bias = (
+            _joined([weights[f"{name}.{part}"] for name in names]).to(dtype)
+            for part in ("weight", "bias")
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.linear(x.to(self.weight.dtype), self.weight, self.bias)
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+class LayerNorm:
+    def __init__(
+        self, weights: Weights, name: str, dtype: torch.dtype, epsilon: float = 1e-5
+    ) -> None:
+        self.weight, self.bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        if not (self.weight.is_cpu and dtype.itemsize == 2):  # a CPU can keep these in float32
+            self.weight, self.bias = self.weight.to(dtype), self.bias.to(dtype)
+        self.epsilon = epsilon
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
+
+
+class StridedConvolution:
+    """A convolution over [time, channels] as matrix products on views, with no copy.
+
+    Seen as rows of `stride` steps each, the input meets the first `stride` taps in one product,
+    the next `stride` taps one row later, and so on. The last rows lack taps and are padding.
+    """
+
+    def __init__(self, weights: Weights, name: str, stride: int, dtype: torch.dtype) -> None:
+        by_tap = weights[f"{name}.weight"].to(dtype).permute(2, 1, 0)
+        self.taps = [part.flatten(0, 1).contiguous() for part in by_tap.split(stride)]
+        bias = weights.get(f"{name}.bias")
+        self.bias = None if bias is None else bias.to(dtype)
+        self.stride = stride
+
+    def __call__(self, x: Tensor) -> Tensor:
+        out: Tensor = _ShiftedProducts.apply(x.view(len(x) // self.stride, -1), self.taps)
+        return out if self.bias is None else out + self.bias
+
+
+class _ShiftedProducts(torch.autograd.Function):
+    """Written out because autograd would fill and add a whole input for each slice's gradient."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, taps: list[Tensor]) -> Tensor:
+        context.taps, context.width = taps, rows.shape[1]
+        out = rows[:, : len(taps[0])] @ taps[0]
+        for shift, tap in enumerate(taps[1:], 1):
+            out[:-shift].addmm_(rows[shift:, : len(tap)], tap)
+        return out
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        rows = gradient @ context.taps[0].T
+        if rows.shape[1] < context.width:  # a kernel shorter than its stride
+            rows = functional.pad(rows, (0, context.width - rows.shape[1]))
+        for shift, tap in enumerate(context.taps[1:], 1):
+            rows[shift:, : len(tap)].addmm_(gradient[:-shift], tap.T)
+        return rows, None

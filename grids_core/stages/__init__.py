@@ -1,0 +1,1 @@
+"""One module for each workflow rule: read its inputs, call the library, write its output."""

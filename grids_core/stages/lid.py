@@ -1,0 +1,86 @@
+"""One condition's LID: for each layer, k and utterance, the sums that harmonic means are made of."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from grids_core.geometry.lid import inverse_lids
+from grids_core.geometry.sampling import REPLICATES, Queries, choose_queries
+from grids_core.hardware import device_name
+from grids_core.stages import storage
+from grids_core.stages.job import Progress, job_device
+from grids_core.study.study import Condition, Study
+
+
+class StoredLayer:
+    """One layer of several shards' npy files, as one [frames, width] array that stays on disk."""
+
+    def __init__(self, paths: list[Path], layer: int) -> None:
+        self.paths, self.layer = paths, layer
+        shapes = [np.load(path, mmap_mode="r").shape for path in paths]
+        self.starts = np.cumsum([0, *(shape[1] for shape in shapes)])
+        self.shape = int(self.starts[-1]), shapes[0][2]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        first, last, _ = rows.indices(self.shape[0])
+        # Mapped afresh for each read, so that pages already used do not count as memory.
+        return np.concatenate(
+            [
+                np.load(path, mmap_mode="r")[self.layer, max(first - start, 0) : last - start]
+                for path, start, end in zip(self.paths, self.starts, self.starts[1:], strict=False)
+                if start < last and first < end
+            ]
+        )
+
+
+def lid(study: Study, condition: Condition) -> None:
+    settings = study.config.lid
+    ids, frames, digests = [], [], []
+    for shard in study.shards:
+        path = study.transcripts(condition, shard)
+        columns = storage.read_columns(path, "utterance", "frames", "audio_digest")
+        ids += columns["utterance"]
+        frames += columns["frames"]
+        digests += columns["audio_digest"]
+    queries = choose_queries(ids, frames, settings.queries, study.config.seed)
+    ks = [k for k in study.config.ks if k < sum(frames)]
+    # Copies of one recording are at distance zero, even where their batches rounded differently.
+    copies = Counter(digests)
+    is_copy = np.array([copies[digest] > 1 for digest in digests])[queries.utterance]
+
+    paths = [study.embeddings(condition, shard) for shard in study.shards]
+    layers = len(np.load(paths[0], mmap_mode="r"))
+    progress = Progress(f"lid {condition}", layers)
+    tables = []
+    with job_device(study) as device:
+        for layer in range(layers):
+            points = StoredLayer(paths, layer)
+            inverses = inverse_lids(
+                points, queries.rows, ks, settings.search, device, settings.memory_gb
+            )
+            inverses[is_copy] = np.nan
+            tables += [_sums(layer + 1, k, ids, queries, inverses[:, i]) for i, k in enumerate(ks)]
+            progress.advance()
+        made = storage.provenance(study, runs=[{"device": device_name(device)}])
+    storage.write_parquet(study.lid(condition), pa.concat_tables(tables), made)
+
+
+def _sums(layer: int, k: int, ids: list[str], queries: Queries, inverses: np.ndarray) -> pa.Table:
+    cell = queries.utterance * REPLICATES + queries.replicate
+    counts = np.bincount(cell)
+    used = counts.nonzero()[0]
+    defined = ~np.isnan(inverses)
+    return pa.table(
+        {
+            "layer": np.full(len(used), layer),
+            "k": np.full(len(used), k),
+            "utterance": pa.array(ids).take(used // REPLICATES),
+            "replicate": used % REPLICATES,
+            "queries": counts[used],
+            "undefined": np.bincount(cell[~defined], minlength=len(counts))[used],
+            "weight": np.bincount(cell, queries.weight * defined)[used],
+            "inverse_sum": np.bincount(cell, queries.weight * np.nan_to_num(inverses))[used],
+        }
+    )

@@ -1,0 +1,91 @@
+"""The study's tables, and the record of how they were made."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from grids_core.errors import GridsError
+from grids_core.files import write_text
+from grids_core.stages import storage
+from grids_core.study.study import Condition, Study
+from grids_core.summary.condition import Measured, condition_row, layer_rows, utterance_rows
+from grids_core.summary.spreadsheet import write_csv
+
+DETECTION_SCHEMA = pl.Schema(
+    {"model": pl.String(), "attack": pl.String(), "snr": pl.Float64()}
+    | {"detector": pl.String(), "pool": pl.String(), "k": pl.Int64(), "benign": pl.String()}
+    | dict.fromkeys(("auroc", "auprc", "fpr_at_95"), pl.Float64())
+)
+
+
+def tables(study: Study) -> None:
+    runs = {name: _runs(study, condition) for name, condition in study.conditions.items()}
+    _check_one_revision(study, runs)
+    measured = {condition: Measured(study, condition) for condition in study.conditions.values()}
+    pairs = [(each, measured[condition.clean]) for condition, each in measured.items()]
+    conditions = pl.concat(condition_row(*pair) for pair in pairs)
+    found = {
+        "layers": pl.concat(layer_rows(*pair) for pair in pairs),
+        "conditions": conditions,
+        "utterances": pl.concat(map(utterance_rows, measured.values())),
+        "detection": _detection(study, conditions),
+    }
+
+    # The record vouches for the tables: the old one goes before they change, the new one after.
+    folder, made = study.record().parent, storage.provenance(study)
+    for outdated in folder.glob("study-*.json"):
+        outdated.unlink()
+    for name, table in found.items():
+        write_csv(folder / f"{name}.csv", table)
+        storage.write_parquet(folder / f"{name}.parquet", table.to_arrow(), made)
+    write_text(study.record(), json.dumps(made | {"conditions": runs}, indent=1))
+
+
+def summarise(study: Study, condition: Condition) -> None:
+    """One condition's row, for a run that asks for nothing else."""
+    row = condition_row(Measured(study, condition), Measured(study, condition.clean))
+    for outdated in study.folder(condition).glob("summary-*.csv"):
+        outdated.unlink()
+    write_csv(study.summary(condition), row)
+    print(row.select("realised_snr", "k", "lid", "delta_lid", "wer", "delta_wer", "success_rate"))
+
+
+def _detection(study: Study, conditions: pl.DataFrame) -> pl.DataFrame:
+    models = [model for model in sorted(study.plan.sources) if study.detection_tasks(model)]
+    parts = [pl.read_parquet(study.detection(model), glob=False) for model in models]
+    attacks = conditions.select("model", "snr", "realised_snr", "success_rate", attack="perturbation")
+    scores = pl.concat([DETECTION_SCHEMA.to_frame(), *parts])
+    return scores.join(attacks, on=["model", "attack", "snr"], maintain_order="left")
+
+
+def _runs(study: Study, condition: Condition) -> dict[str, list[dict[str, Any]]]:
+    """For each stage, the distinct checkpoints, hardware and libraries that it ran with."""
+    files = {
+        "attack": [study.audio(condition, shard) for shard in study.shards if condition.is_attack],
+        "embed": [study.transcripts(condition, shard) for shard in study.shards],
+        "lid": [study.lid(condition)],
+    }
+    found: dict[str, list[dict[str, Any]]] = {}
+    for stage, paths in files.items():
+        for made in map(storage.read_provenance, paths):
+            for run in made["runs"]:
+                described = run | {"libraries": made["libraries"]}
+                if described not in found.setdefault(stage, []):
+                    found[stage].append(described)
+    return found
+
+
+def _check_one_revision(study: Study, runs: dict[str, dict[str, list[dict[str, Any]]]]) -> None:
+    """A hub model that was fetched twice may have changed in between."""
+    for model in study.plan.sources:
+        revisions: dict[str, str] = {}
+        for name, stages in runs.items():
+            used = [run.get("checkpoints", {}) for stage in stages.values() for run in stage]
+            for checkpoint, revision in (pair for each in used for pair in each.items()):
+                mine = study.conditions[name].model == model
+                if mine and revisions.setdefault(checkpoint, revision) != revision:
+                    raise GridsError(
+                        f"{name} used {checkpoint} at revision {revision}, and other conditions at "
+                        f"{revisions[checkpoint]}; set the model's `revision` to one of them"
+                    )

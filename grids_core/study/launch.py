@@ -1,0 +1,118 @@
+"""The start and end of a run, on the machine where Snakemake was started."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from grids_core.config import Config, parse_config
+from grids_core.errors import GridsError
+from grids_core.files import UNFINISHED, write_text
+from grids_core.seeds import digest
+from grids_core.study import status
+from grids_core.study.plan import PLAN_VARIABLE, Plan, make_plan, plan_without_corpus
+from grids_core.study.study import Condition, Study
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries the workflow inside the package; a checkout has it beside the package.
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+SCRIPTS = WORKFLOW / "workflow_scripts"
+
+_held_locks: list[FileLock] = []
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End the process with the message alone. Snakemake would bury it in a traceback."""
+    try:
+        yield
+    except (GridsError, OSError) as error:
+        sys.stdout.flush()
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+def study_config(given: Mapping[str, Any], from_file: bool) -> Config:
+    """The user's config; or the demo's, with any --config values, if no corpus is named."""
+    corpus = given.get("corpus", {})
+    if from_file or not isinstance(corpus, Mapping) or "path" in corpus:
+        return parse_config(given)
+    demo = yaml.safe_load((WORKFLOW / "config" / "config.yaml").read_bytes())
+    demo["corpus"]["path"] = WORKFLOW / demo["corpus"]["path"]
+    return parse_config(merged(demo, given))
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """As Snakemake merges configs: sections key by key, and lists whole."""
+    out = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(out.get(key), Mapping)
+        out[key] = merged(out[key], value) if nested else value
+    return out
+
+
+def plan_study(config: Config, *, may_download: bool) -> Study:
+    corpus = config.corpus
+    if corpus.download and not corpus.path.exists():
+        if not may_download:
+            print(
+                f"A real run first downloads LibriSpeech {corpus.download} to {corpus.path}. "
+                "Until then, each condition is shown with one shard.",
+                file=sys.stderr,
+            )
+            return Study(plan_without_corpus(config))
+        from grids_core.corpus.download import download_librispeech  # slow to import
+
+        download_librispeech(corpus.download, corpus.path)
+    return Study(make_plan(config))
+
+
+def current_study() -> Study:
+    """Inside a job: the study of the run that started it."""
+    return Study(Plan.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes()))
+
+
+def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:
+    """Take the results folder, hand the plan to the jobs, and fetch the models."""
+    # The system releases this lock however the process ends, so there is never one to clear.
+    lock = FileLock(study.results / ".locks" / "run", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise GridsError(f"another run is using {study.results}; wait for it, or stop it") from None
+    _held_locks.append(lock)
+
+    text = study.plan.model_dump_json()
+    plan = study.results.absolute() / ".plans" / f"{digest(text)}.json"
+    write_text(plan, text)
+    os.environ[PLAN_VARIABLE] = str(plan)
+    print(status.size(study), status.work_left(status.jobs_left(study, wanted), cores), flush=True)
+    if not all(path.exists() for model in study.plan.sources for path in study.checkpoints(model)):
+        script = SCRIPTS / "fetch.py"
+        environment = os.environ | {"PYTHONPATH": str(import_path())}
+        if subprocess.run([sys.executable, script], env=environment, check=False).returncode:
+            raise GridsError("no job was started")
+
+
+def import_path() -> Path:
+    """A folder with this very package and no other, for jobs in another environment."""
+    if PACKAGE.parent == WORKFLOW:
+        return WORKFLOW
+    folder = Path(".snakemake/grids", digest(str(PACKAGE))).absolute()
+    if not (folder / PACKAGE.name).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / PACKAGE.name).symlink_to(PACKAGE, target_is_directory=True)
+    return folder
+
+
+def end(study: Study) -> None:
+    """Clear away what killed jobs of earlier runs were writing."""
+    for folder in ("conditions", "detection", "models", "tables"):
+        for scratch in (study.results / folder).rglob(f".*{UNFINISHED}"):
+            scratch.unlink(missing_ok=True)

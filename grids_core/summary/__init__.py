@@ -1,0 +1,1 @@
+"""From the measures of single conditions to the tables of a study."""

@@ -1,0 +1,14 @@
+"""CSV files that a spreadsheet opens without running anything."""
+
+from pathlib import Path
+
+import polars as pl
+
+from grids_core.files import atomic
+
+
+def write_csv(path: Path, table: pl.DataFrame) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    inert = table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@])", "'$1"))
+    with atomic(path) as scratch:
+        inert.write_csv(scratch)

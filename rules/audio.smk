@@ -1,0 +1,39 @@
+# These rules have no inputs on purpose. An output's key covers the recordings and the model, so no
+# file's date can make Snakemake delete a finished attack.
+
+
+rule perturb:
+    """Clean speech, or speech with benign noise."""
+    output:
+        f"{CONDITION}/audio/{{shard}}-{{key}}.parquet",
+    log:
+        f"{CONDITION}/logs/perturb-{{shard}}-{{key}}.log",
+    benchmark:
+        f"{CONDITION}/benchmarks/perturb-{{shard}}-{{key}}.tsv"
+    wildcard_constraints:
+        condition=conditions_of(["clean", *BENIGN]),
+    conda:
+        environment
+    resources:
+        **resources_of("perturb"),
+    shell:
+        "{RUN}/perturb.py {wildcards.condition} {wildcards.shard} 2>&1 | tee {log:q}"
+
+
+rule attack:
+    """Speech under a PGD attack."""
+    output:
+        f"{CONDITION}/audio/{{shard}}-{{key}}.parquet",
+    log:
+        f"{CONDITION}/logs/attack-{{shard}}-{{key}}.log",
+    benchmark:
+        f"{CONDITION}/benchmarks/attack-{{shard}}-{{key}}.tsv"
+    wildcard_constraints:
+        condition=conditions_of(ATTACKS),
+    conda:
+        environment
+    threads: threads_of("attack")
+    resources:
+        **resources_of("attack"),
+    shell:
+        "{RUN}/attack.py {wildcards.condition} {wildcards.shard} 2>&1 | tee {log:q}"

@@ -1,0 +1,104 @@
+import os
+import sys
+from functools import cache
+from pathlib import Path
+from shlex import quote
+
+from grids_core.config import ATTACKS, BENIGN
+from grids_core.study import launch
+
+with launch.plain_errors():
+    if workflow.is_main_process:
+        study = launch.plan_study(
+            launch.study_config(config, from_file=bool(workflow.overwrite_configfiles)),
+            may_download=not workflow.output_settings.dryrun,
+        )
+    else:
+        study = launch.current_study()
+
+RESULTS = study.results.as_posix()
+CONDITION = f"{RESULTS}/conditions/{{condition}}"
+TARGETS = {
+    f"{study.folder(condition).as_posix()}{slash}": condition
+    for condition in study.conditions.values()
+    for slash in ("", "/")
+}
+WITH_CONDA = any(
+    method.name == "CONDA" for method in workflow.deployment_settings.deployment_method
+)
+# A shell command up to the script's name. Snakemake sets OMP_NUM_THREADS to the job's threads.
+RUN = (
+    f"POLARS_MAX_THREADS=$OMP_NUM_THREADS PYTHONPATH={quote(str(launch.import_path()))} "
+    f"{'python' if WITH_CONDA else quote(sys.executable)} {quote(str(launch.SCRIPTS))}"
+)
+CONDITIONS_EMBEDDED_AT_ONCE = {"local": 2, "cluster": 4}
+
+# Keep freed memory for the next step, which otherwise pays for each of its pages again.
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**27))
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
+
+
+wildcard_constraints:
+    condition=r"[^/]+/(clean|[^/]+/[-+.e\d]+)",
+    model=r"[^/]+",
+    shard=r"s[01]*",
+    key=r"[0-9a-f]{16}",
+
+
+def conditions_of(perturbations):
+    """A wildcard constraint for these perturbations' conditions."""
+    return rf"[^/]+/({'|'.join(perturbations)})(/[-+.e\d]+)?"
+
+
+def condition_of(wildcards):
+    return study.conditions[wildcards.condition]
+
+
+def each_shard(name, condition):
+    return [name(condition, shard) for shard in study.shards]
+
+
+def results_of(condition):
+    """What a finished condition keeps."""
+    kept = each_shard(study.audio, condition) + study.measures(condition)
+    if study.config.keep_embeddings:
+        kept += each_shard(study.embeddings, condition)
+    return list(map(str, kept))
+
+
+@cache
+def wanted_conditions():
+    """Those that the targets of this run need, in the order of measurement."""
+    targets = set(workflow.dag_settings.targets)
+    if not targets or "all" in targets:
+        return list(study.conditions.values())
+    named = [TARGETS[target] for target in targets if target in TARGETS]
+    needed = {*named, *(condition.clean for condition in named)}
+    return [condition for condition in study.conditions.values() if condition in needed]
+
+
+@cache
+def measured_before():
+    """For each unmeasured condition, the one whose embeddings must be gone before it makes any."""
+    if study.config.keep_embeddings or not workflow.is_main_process:
+        return {}
+    waiting = [each for each in wanted_conditions() if not study.lid(each).exists()]
+    window = CONDITIONS_EMBEDDED_AT_ONCE["cluster" if on_cluster() else "local"]
+    return dict(zip(waiting[window:], waiting))
+
+
+def turn_to_embed(wildcards):
+    condition = condition_of(wildcards)
+    earlier = measured_before().get(condition)
+    if earlier is None or study.embeddings(condition, wildcards.shard).exists():
+        return []
+    return ancient(str(study.lid(earlier)))
+
+
+def begin_run():
+    with launch.plain_errors():
+        if on_cluster():
+            study.plan.on_cluster = True
+            study.config.device = "cuda" if site().gpu_request else "cpu"
+        cores = site().cores if on_cluster() else workflow.cores
+        launch.begin(study, wanted_conditions() or study.conditions.values(), cores)

@@ -1,0 +1,58 @@
+EMBEDDINGS = f"{CONDITION}/embeddings/{{shard}}-{{key}}.npy"
+
+
+rule embed:
+    """Hidden states and transcripts, in float32."""
+    input:
+        lambda wildcards: study.audio(condition_of(wildcards), wildcards.shard),
+        turn_to_embed,
+    output:
+        EMBEDDINGS if study.config.keep_embeddings else temp(EMBEDDINGS),
+        f"{CONDITION}/transcripts/{{shard}}-{{key}}.parquet",
+    log:
+        f"{CONDITION}/logs/embed-{{shard}}-{{key}}.log",
+    benchmark:
+        f"{CONDITION}/benchmarks/embed-{{shard}}-{{key}}.tsv"
+    conda:
+        environment
+    threads: threads_of("embed")
+    resources:
+        **resources_of("embed"),
+    shell:
+        "{RUN}/embed.py {wildcards.condition} {wildcards.shard} 2>&1 | tee {log:q}"
+
+
+rule lid:
+    """Each layer's LID, for every k, among all frames of the condition."""
+    input:
+        lambda wildcards: each_shard(study.embeddings, condition_of(wildcards)),
+        lambda wildcards: each_shard(study.transcripts, condition_of(wildcards)),
+    output:
+        f"{CONDITION}/lid-{{key}}.parquet",
+    log:
+        f"{CONDITION}/logs/lid-{{key}}.log",
+    benchmark:
+        f"{CONDITION}/benchmarks/lid-{{key}}.tsv"
+    conda:
+        environment
+    threads: threads_of("lid")
+    resources:
+        **resources_of("lid"),
+    shell:
+        "{RUN}/lid.py {wildcards.condition} 2>&1 | tee {log:q}"
+
+
+rule wer:
+    """Each utterance's word errors."""
+    input:
+        lambda wildcards: each_shard(study.transcripts, condition_of(wildcards)),
+        lambda wildcards: each_shard(study.transcripts, condition_of(wildcards).clean),
+    output:
+        f"{CONDITION}/wer-{{key}}.parquet",
+    log:
+        f"{CONDITION}/logs/wer-{{key}}.log",
+    localrule: True
+    conda:
+        environment
+    shell:
+        "{RUN}/wer.py {wildcards.condition} 2>&1 | tee {log:q}"

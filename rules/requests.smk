@@ -1,0 +1,53 @@
+from grids_core.study import requests
+from grids_core.study.costs import job_cost
+
+LOCAL_GPUS = len(list(Path("/dev").glob("nvidia[0-9]*"))) * (study.config.device != "cpu")
+
+
+def on_cluster():
+    return workflow.non_local_exec or workflow.remote_exec
+
+
+@cache
+def site():
+    """The site file of the working folder, or else the workflow's own."""
+    own = Path("slurm/site.yaml")
+    with launch.plain_errors():
+        found = requests.read_site(own if own.exists() else launch.WORKFLOW / own)
+    if study.config.device == "cpu":
+        found.gpu_request = None
+    return found
+
+
+def environment(wildcards):
+    gpu = site().gpu_request if on_cluster() else LOCAL_GPUS
+    return str(launch.WORKFLOW / "envs" / ("gpu.yaml" if gpu else "cpu.yaml"))
+
+
+@cache
+def cost(stage, condition, shard):
+    return job_cost(study, stage, study.conditions[condition], shard)
+
+
+def threads_of(stage):
+    def count(wildcards):
+        job = cost(stage, wildcards.condition, wildcards.get("shard"))
+        if on_cluster():
+            return requests.threads(job, site().cores, gpus=site().gives_gpu(stage))
+        return requests.threads(job, workflow._cores or 1, LOCAL_GPUS)
+
+    return count
+
+
+def resources_of(stage=None):
+    """What a job of `stage` asks for; without a stage, a small job's."""
+
+    def resource(name):
+        def amount(wildcards, threads, attempt):
+            job = stage and cost(stage, wildcards.condition, wildcards.get("shard"))
+            place = site() if on_cluster() else requests.Site(gpu_request=None)
+            return place.request(job, threads, attempt)[name]
+
+        return amount
+
+    return {name: resource(name) for name in requests.Site().request(None, 1, 1)}

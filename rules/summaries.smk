@@ -1,0 +1,71 @@
+# These take seconds, less than a cluster's queue, so they run where Snakemake does.
+
+
+rule detect:
+    """The paper's detector, cross-validated for each attack and SNR."""
+    input:
+        lambda wildcards: [
+            study.lid(condition)
+            for attack in study.detection_tasks(wildcards.model)
+            for condition in (attack, *study.benign_beside(attack))
+        ],
+    output:
+        f"{RESULTS}/detection/{{model}}/paper-{{key}}.parquet",
+    log:
+        f"{RESULTS}/logs/detect-{{model}}-{{key}}.log",
+    localrule: True
+    conda:
+        environment
+    shell:
+        "{RUN}/detect.py {wildcards.model} 2>&1 | tee {log:q}"
+
+
+rule summarise:
+    """One condition's row of the `conditions` table."""
+    input:
+        lambda wildcards: study.measures(condition_of(wildcards)),
+        lambda wildcards: study.measures(condition_of(wildcards).clean),
+    output:
+        f"{CONDITION}/summary-{{key}}.csv",
+    log:
+        f"{CONDITION}/logs/summarise-{{key}}.log",
+    localrule: True
+    conda:
+        environment
+    shell:
+        "{RUN}/summarise.py {wildcards.condition} 2>&1 | tee {log:q}"
+
+
+rule tables:
+    """The study's tables, as CSV and Parquet."""
+    input:
+        [study.measures(condition) for condition in study.conditions.values()],
+        [study.detection(model) for model in study.plan.sources if study.detection_tasks(model)],
+    output:
+        [
+            report(str(path), category="Tables") if path.suffix == ".csv" else path
+            for path in study.tables()
+        ],
+        study.record(),
+    log:
+        f"{RESULTS}/logs/tables.log",
+    localrule: True
+    conda:
+        environment
+    shell:
+        "{RUN}/tables.py 2>&1 | tee {log:q}"
+
+
+rule report:
+    """One page that opens offline."""
+    input:
+        rules.tables.output,
+    output:
+        report(f"{RESULTS}/report.html", category="Report"),
+    log:
+        f"{RESULTS}/logs/report.log",
+    localrule: True
+    conda:
+        environment
+    shell:
+        "{RUN}/report.py 2>&1 | tee {log:q}"
