@@ -46,6 +46,7 @@ def decode(path: Path, max_seconds: float = MAX_SECONDS) -> tuple[np.ndarray, in
         with path.open("rb") as file, av.open(file, "r", options=_DEMUXERS) as container:
             if not container.streams.audio:
                 raise GridsError(f"{path} holds no audio")
+            promised = container.streams.audio[0].duration if container.format.name == "flac" else 0
             for frame in container.decode(audio=0):
                 rate, samples = frame.sample_rate, samples + frame.samples
                 if samples > max_seconds * rate:
@@ -55,12 +56,22 @@ def decode(path: Path, max_seconds: float = MAX_SECONDS) -> tuple[np.ndarray, in
         raise GridsError(f"{path} cannot be read as audio ({error.strerror})") from error
     if not blocks:
         raise GridsError(f"{path} holds no samples")
+    if samples < (promised or 0) or _is_cut_wav(path):
+        raise GridsError(f"{path} is truncated: it holds less than its header says")
     channels = np.concatenate(blocks, axis=1)
     if not np.isfinite(channels).all():
         raise GridsError(f"{path} holds NaN or infinite samples")
     # A dead channel would only halve the level of the live one.
     live = channels[channels.any(axis=1)] if channels.any() else channels
     return live.mean(axis=0, dtype=np.float32), rate
+
+
+def _is_cut_wav(path: Path) -> bool:
+    """FFmpeg takes such a file for a shorter one, which would no longer fit its transcript."""
+    with path.open("rb") as file:
+        kind, promised = file.read(4), int.from_bytes(file.read(4), "little")
+    unknown_length = 0x7FFF0000  # from here up: placeholders of programs that wrote to a pipe
+    return kind == b"RIFF" and path.stat().st_size + 64 < promised < unknown_length
 
 
 def declared_seconds(path: Path) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
+import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -186,6 +187,16 @@ class Config(Section):
     def ks(self) -> list[int]:
         """Every neighbourhood size that the one search must serve."""
         return sorted({*self.lid.k, *FIXED_K, self.detector.k})
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise GridsError(f"{path} is not YAML: {error}") from error
+    if not isinstance(settings, dict):
+        raise GridsError(f"{path} should hold lines of `key: value`")
+    return settings
 
 
 def parse_config(given: Mapping[str, Any]) -> Config:

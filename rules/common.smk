@@ -5,6 +5,7 @@ from pathlib import Path
 from shlex import quote
 
 from grids_core.config import ATTACKS, BENIGN
+from grids_core.places import SCRIPTS, WORKFLOW
 from grids_core.study import launch
 
 with launch.plain_errors():
@@ -29,7 +30,7 @@ WITH_CONDA = any(
 # A shell command up to the script's name. Snakemake sets OMP_NUM_THREADS to the job's threads.
 RUN = (
     f"POLARS_MAX_THREADS=$OMP_NUM_THREADS PYTHONPATH={quote(str(launch.import_path()))} "
-    f"{'python' if WITH_CONDA else quote(sys.executable)} {quote(str(launch.SCRIPTS))}"
+    f"{'python' if WITH_CONDA else quote(sys.executable)} {quote(str(SCRIPTS))}"
 )
 CONDITIONS_EMBEDDED_AT_ONCE = {"local": 2, "cluster": 4}
 

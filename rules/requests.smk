@@ -13,7 +13,7 @@ def site():
     """The site file of the working folder, or else the workflow's own."""
     own = Path("slurm/site.yaml")
     with launch.plain_errors():
-        found = requests.read_site(own if own.exists() else launch.WORKFLOW / own)
+        found = requests.read_site(own if own.exists() else WORKFLOW / own)
     if study.config.device == "cpu":
         found.gpu_request = None
     return found
@@ -21,7 +21,7 @@ def site():
 
 def environment(wildcards):
     gpu = site().gpu_request if on_cluster() else LOCAL_GPUS
-    return str(launch.WORKFLOW / "envs" / ("gpu.yaml" if gpu else "cpu.yaml"))
+    return str(WORKFLOW / "envs" / ("gpu.yaml" if gpu else "cpu.yaml"))
 
 
 @cache

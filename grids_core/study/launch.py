@@ -1,28 +1,25 @@
 """The start and end of a run, on the machine where Snakemake was started."""
 
+import json
 import os
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 
-from grids_core.config import Config, parse_config
+from grids_core.config import Config, parse_config, read_yaml
 from grids_core.errors import GridsError
 from grids_core.files import UNFINISHED, write_text
+from grids_core.places import PACKAGE, SCRIPTS, WORKFLOW
 from grids_core.seeds import digest
 from grids_core.study import status
 from grids_core.study.plan import PLAN_VARIABLE, Plan, make_plan, plan_without_corpus
 from grids_core.study.study import Condition, Study
-
-PACKAGE = Path(__file__).parents[1]
-# A wheel carries the workflow inside the package; a checkout has it beside the package.
-WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
-SCRIPTS = WORKFLOW / "workflow_scripts"
 
 _held_locks: list[FileLock] = []
 
@@ -43,7 +40,7 @@ def study_config(given: Mapping[str, Any], from_file: bool) -> Config:
     corpus = given.get("corpus", {})
     if from_file or not isinstance(corpus, Mapping) or "path" in corpus:
         return parse_config(given)
-    demo = yaml.safe_load((WORKFLOW / "config" / "config.yaml").read_bytes())
+    demo = read_yaml(WORKFLOW / "config" / "config.yaml")
     demo["corpus"]["path"] = WORKFLOW / demo["corpus"]["path"]
     return parse_config(merged(demo, given))
 
@@ -76,6 +73,18 @@ def plan_study(config: Config, *, may_download: bool) -> Study:
 def current_study() -> Study:
     """Inside a job: the study of the run that started it."""
     return Study(Plan.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes()))
+
+
+def find_study(configfiles: list[Path], results: Path | None) -> Study:
+    """The study of these configs; or of the last run in `results`; or else the demo."""
+    given: dict[str, Any] = reduce(merged, map(read_yaml, configfiles), {})
+    plans = list((results or Path("results")).glob(".plans/*.json"))
+    if plans and not configfiles:
+        given = json.loads(max(plans, key=os.path.getmtime).read_bytes())["config"]
+    elif results and not configfiles:
+        raise GridsError(f"no run has used {results}; name its config with --configfile")
+    config = study_config(given | ({"results": results} if results else {}), bool(configfiles))
+    return plan_study(config, may_download=False)
 
 
 def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:

@@ -4,10 +4,9 @@ import math
 from pathlib import Path
 from typing import Literal
 
-import yaml
 from pydantic import ValidationError
 
-from grids_core.config import Count, Section, explain
+from grids_core.config import Count, Section, explain, read_yaml
 from grids_core.errors import GridsError
 from grids_core.study.costs import GPU_RATES, Cost
 
@@ -56,9 +55,7 @@ class Site(Section):
 
 def read_site(path: Path) -> Site:
     try:
-        return Site.model_validate(yaml.safe_load(path.read_bytes()))
-    except yaml.YAMLError as error:
-        raise GridsError(f"{path} is not YAML: {error}") from error
+        return Site.model_validate(read_yaml(path))
     except ValidationError as error:
         problems = [explain(Site, problem) for problem in error.errors()]
         raise GridsError("\n  ".join([f"{path} cannot be used:", *problems])) from None

@@ -11,9 +11,9 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from grids_core.places import PACKAGE
 from grids_core.seeds import digest
 
-PACKAGE = Path(__file__).parents[1]
 RECORD = Path(__file__).with_name("versions.json")
 
 # The code that decides each stage's results. A stage also follows those whose output it reads.

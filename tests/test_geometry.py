@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import cdist
+
+import grids_core as grids
+from grids_core.geometry import exact, lid
+from grids_core.geometry.sampling import choose_queries
+
+
+def brute_force(points, k, rows=slice(None)):
+    """Eq. 1 from differences in float64."""
+    points = points.astype(np.float64)
+    points = (points - points.mean(0)) / points.std(0)
+    radii = np.sort(cdist(points[rows], points), 1)[:, 1 : k + 1]
+    return -1 / np.log(radii[:, :-1] / radii[:, -1:]).mean(1)
+
+
+def assert_same_lid(found, expected):
+    # In the inverse, which is what gets averaged: seen from outside, a tight spot has an LID of 1e4.
+    np.testing.assert_allclose(1 / found, 1 / expected, rtol=1e-3, atol=1e-5)
+
+
+def manifold(count, dimension, width=40, seed=0):
+    random = np.random.default_rng(seed)
+    flat = random.standard_normal((count, dimension)) @ random.standard_normal((dimension, width))
+    return flat.astype(np.float32)
+
+
+def with_collapsed_frames(count):
+    """A tenth of the points lie in one spot, a thousand times tighter than the rest."""
+    points = manifold(count, 12, 64)
+    points[::10] = points[0] + 1e-3 * manifold(len(points[::10]), 5, 64, seed=1)
+    return points
+
+
+def test_a_line_by_hand():
+    # From 0, the neighbours are at 1, 3 and 7.
+    found = grids.local_lid(np.array([[0.0], [1], [3], [7], [15]]), k=3)
+    assert found[0] == pytest.approx(2 / np.log(7 / 1 * 7 / 3))
+
+
+@pytest.mark.parametrize("k", [5, 50])
+def test_scikit_dimension_agrees(k):
+    skdim = pytest.importorskip("skdim")
+    points = manifold(600, 6)
+    standardised = (points - points.mean(0)) / points.std(0)
+    expected = skdim.id.MLE().fit_transform_pw(standardised.astype(float), n_neighbors=k)
+    np.testing.assert_allclose(grids.local_lid(points, k), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("dimension", [2, 5])
+def test_a_known_dimension_is_recovered(dimension):
+    found = grids.local_lid(manifold(4000, dimension), k=20)
+    assert 1 / np.mean(1 / found) == pytest.approx(dimension, rel=0.05)
+
+
+@pytest.mark.parametrize("search", ["auto", "faiss"])
+def test_collapsed_frames_get_exact_distances(search, device):
+    if search == "faiss":
+        pytest.importorskip("faiss")
+    points = with_collapsed_frames(3000)
+    found = grids.local_lid(points, 50, search=search, device=device)
+    assert_same_lid(found, brute_force(points, 50))
+
+
+def test_lid_ignores_order_and_each_columns_offset_and_scale():
+    random, points = np.random.default_rng(0), manifold(500, 4).astype(np.float64)
+    order = random.permutation(500)
+    changed = points[order] * 10 ** random.uniform(-6, 6, 40) + random.uniform(-9, 9, 40)
+    changed = np.column_stack([changed, np.full(500, 0.1)])  # and a constant column
+    np.testing.assert_allclose(grids.local_lid(changed, 10), grids.local_lid(points, 10)[order], 1e-5)
+
+
+def test_duplicates_and_equal_distances_have_no_estimate(device):
+    points = manifold(300, 5)
+    points[7] = points[200]
+    assert np.flatnonzero(np.isnan(grids.local_lid(points, 10, device=device))).tolist() == [7, 200]
+    assert np.isnan(grids.local_lid(np.eye(30, dtype=np.float32), 5, device=device)).all()
+    assert np.isnan(grids.local_lid(np.ones((30, 3)), 5, device=device)).all()
+
+
+def test_the_points_are_left_as_they_were():
+    points = manifold(100, 3)
+    grids.local_lid(points, 5)
+    assert np.array_equal(points, manifold(100, 3))
+
+
+@pytest.mark.parametrize("every", [1, 7])
+def test_a_pool_in_parts_gives_every_k_as_a_whole_one_does(every, monkeypatch):
+    monkeypatch.setattr(lid, "COPIES", 1e4)  # parts of 80 kB
+    points, rows = with_collapsed_frames(1500), np.arange(0, 1500, every)
+    found = lid.inverse_lids(points, rows, [5, 400], "auto", torch.device("cpu"), 2)
+    for column, k in enumerate([5, 400]):
+        assert_same_lid(1 / found[:, column], brute_force(points, k, rows))
+
+
+@pytest.mark.parametrize(("columns", "count"), [(10, 10), (999, 7), (5003, 60)])
+def test_selection_by_groups_finds_the_smallest(columns, count):
+    scores = torch.randn(20, columns, generator=torch.Generator().manual_seed(0))
+    scores[:, -1] = -9  # in the columns that fill no whole group
+    values, found = exact.smallest(scores, count)
+    assert torch.equal(values.sort(1).values, scores.sort(1).values[:, :count])
+    assert torch.equal(scores.gather(1, found), values)
+
+
+@pytest.mark.parametrize(
+    ("points", "k", "message"),
+    [
+        (np.ones((5, 2)), 5, "2 to 4"),
+        (np.ones((5, 2)), 1, "2 to 4"),
+        (np.ones(5), 2, "rows, columns"),
+        (np.full((5, 2), np.nan), 2, "NaN"),
+    ],
+)
+def test_bad_input_is_refused(points, k, message):
+    with pytest.raises(grids.GridsError, match=message):
+        grids.local_lid(points, k)
+
+
+@pytest.mark.parametrize("wanted", [4, 50, 401])
+def test_sampled_queries_cover_every_utterance_and_stand_for_all_frames(wanted):
+    frames = [1, 300, 11, 90]
+    queries = choose_queries("abcd", frames, wanted, seed=0)
+    assert len(set(queries.rows)) == wanted and (np.diff(queries.rows) > 0).all()
+    assert np.array_equal(np.repeat(range(4), frames)[queries.rows], queries.utterance)
+    np.testing.assert_allclose(np.bincount(queries.utterance, queries.weight), frames)

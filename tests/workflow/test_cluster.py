@@ -1,0 +1,99 @@
+"""On the real SLURM of scripts/with-slurm, after `grids init`."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.workflow.project import GRIDS, wait_until
+
+HOME = os.environ.get("GRIDS_TEST_SLURM")
+pytestmark = [
+    pytest.mark.cluster,
+    pytest.mark.skipif(not HOME, reason="run under scripts/with-slurm"),
+]
+PROFILE = ["--profile", "slurm", "--seconds-between-status-checks", "2"]
+
+
+def slurm(*command):
+    return subprocess.check_output(command, text=True)
+
+
+def set_up(project, site):
+    subprocess.run([GRIDS, "init"], cwd=project.folder, check=True)
+    (project.folder / "slurm" / "site.yaml").write_text(site)
+
+
+def submitted(project):
+    """Each job of the last run, as SLURM describes it."""
+    numbers = re.findall(r"submitted with SLURM jobid (\d+)", project.output)
+    return [dict(re.findall(r"(\w+)=(\S*)", slurm("scontrol", "show", "job", n))) for n in numbers]
+
+
+def test_a_study_on_two_nodes_equals_the_local_one(fresh, finished):
+    set_up(fresh, "gpu_request: null")
+    assert fresh.run(*PROFILE) == finished.jobs
+    fresh.assert_same_tables(finished)
+    assert {job["NodeList"] for job in submitted(fresh)} == {"n1", "n2"}
+
+
+@pytest.mark.parametrize(("form", "shown"), [("gres", "TresPerNode"), ("gpus", "TresPerJob")])
+def test_only_gpu_rules_ask_for_one_and_they_fail_if_it_is_unusable(form, shown, project):
+    set_up(project, f"{{gpu_request: {form}, cpu_partition: cpu, gpu_partition: gpu}}")
+    project.configure(device="auto")
+    shutil.rmtree(project.conditions / "white")
+    project.fail(*PROFILE, "--retries", "0")  # the GPUs are stand-ins
+    perturb, embed = submitted(project)
+    assert (perturb["Partition"], perturb["JobState"]) == ("cpu", "COMPLETED")
+    assert shown not in perturb and embed["Partition"] == "gpu" and "gpu" in embed[shown]
+    assert "cannot use one" in next(project.conditions.glob("white/10/logs/embed*")).read_text()
+
+
+def test_a_cancelled_job_a_time_out_and_a_lost_node_are_retried(project, finished):
+    set_up(project, "gpu_request: null")
+    shutil.rmtree(project.conditions / "pgd-ctc")
+    run, hit = project.start(*PROFILE), []
+
+    def next_job():
+        running = slurm("squeue", "--noheader", "--states=RUNNING", "--format=%i %N").splitlines()
+        return next((job.split() for job in running if job.split()[0] not in hit), None)
+
+    number, _ = wait_until(next_job)
+    hit.append(number)
+    slurm("scancel", number)
+
+    number, node = wait_until(next_job)
+    hit.append(number)
+    slurm("scontrol", "update", f"JobId={number}", "Requeue=0")
+    slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
+
+    wait_until(lambda: list(project.conditions.glob("pgd-ctc/10/transcripts/*.parquet")))
+    hit += re.findall(r"submitted with SLURM jobid (\d+)", project.output)
+    number, _ = wait_until(next_job)
+    slurm("scancel", "--full", "--signal=STOP", number)  # so that it is still there at its limit
+    slurm("scontrol", "update", f"JobId={number}", "EndTime=now+1")
+
+    assert run.wait(900) == 0, project.output
+    slurm("scontrol", "update", f"NodeName={node}", "State=RESUME")
+    project.assert_same_tables(finished)
+    states = set(re.findall(r"JobState=(\w+)", Path(HOME, "finished-jobs").read_text()))
+    assert states >= {"CANCELLED", "NODE_FAIL", "TIMEOUT"}
+    first, second = submitted(project)[:2]
+    assert first["TimeLimit"] < second["TimeLimit"]
+    assert first["MinMemoryNode"] != second["MinMemoryNode"]
+
+
+def test_a_full_disk(fresh, finished):
+    """Here because mounting one needs the private namespace."""
+    fresh.results.mkdir()
+    slurm("mount", "-t", "tmpfs", "-o", "size=600k", "tmpfs", fresh.results)
+    try:
+        assert "No space left on device" in fresh.fail()
+        slurm("mount", "-o", "remount,size=64m", fresh.results)
+        fresh.run()
+        fresh.assert_same_tables(finished)
+    finally:
+        slurm("umount", fresh.results)
