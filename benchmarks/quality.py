@@ -1,6 +1,6 @@
 """Is a 16-bit attack as strong as the plain float32 one? Judged by the plain float32 model.
 
-    python -m benchmarks.quality LibriSpeech/test-clean --precision float16 bfloat16
+python -m benchmarks.quality LibriSpeech/test-clean --precision float16 bfloat16
 """
 
 import argparse
@@ -35,7 +35,9 @@ def main() -> None:
     paths = sorted(options.corpus.rglob("*.flac"), key=lambda p: (declared_seconds(p), p))
     names = [path.stem for path in paths[: options.utterances]]
     waves = [read_audio(path) for path in paths[: options.utterances]]
-    lines = (line for f in options.corpus.rglob("*.trans.txt") for line in f.read_text().splitlines())
+    lines = (
+        line for f in options.corpus.rglob("*.trans.txt") for line in f.read_text().splitlines()
+    )
     transcripts = dict(line.split(" ", 1) for line in lines)
     texts = [transcripts[name] for name in names]
     device, checkpoint = pick_device(), read_pretrained(options.checkpoint)

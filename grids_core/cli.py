@@ -18,7 +18,9 @@ def main() -> None:
     init = commands.add_parser("init", help="write a commented config and the SLURM profile")
     init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
     commands.add_parser("run", help="run the workflow here; takes Snakemake's arguments")
-    status = commands.add_parser("status", help="show what is done, the disk used and the work left")
+    status = commands.add_parser(
+        "status", help="show what is done, the disk used and the work left"
+    )
     status.add_argument(
         "--configfile",
         nargs="+",

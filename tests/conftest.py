@@ -21,9 +21,10 @@ def device(request):
 
 @pytest.fixture(params=[False, True], ids=["packed", "padded"])
 def either_layout(request, monkeypatch):
-    """A GPU pads utterances of similar length. Take that path on a CPU too."""
-    from grids_core.encoders import layout
+    """A GPU pads utterances of similar length, and has its own convolution. Take that path on a CPU too."""
+    from grids_core.encoders import layout, positions
 
     if request.param:
+        monkeypatch.setattr(positions, "BANDED_ON", ("cpu", "cuda"))
         runs = layout._similar_runs
         monkeypatch.setattr(layout, "_similar_runs", lambda samples, _: runs(samples, False))

@@ -78,10 +78,10 @@ def test_a_linear_loss_ends_at_its_known_optimum_and_bad_rows_stay_apart():
     assert finite.tolist() == [True, True, False, True] and delta.isfinite().all()
 
 
-@pytest.mark.parametrize("level", [0.1, 1e-5])
+@pytest.mark.parametrize("level", [0.01, 1e-5])
 @pytest.mark.parametrize("snr", [0, 40])
 def test_the_whole_budget_is_spent_however_quiet_the_audio(tiny_checkpoint, level, snr, device):
-    waves = [noise(5000, 1, level), noise(3000, 2)]
+    waves = [noise(5000, 1, level), noise(3000, 2, 0.01)]
     encoder = grids.load_encoder(tiny_checkpoint, device=device)
     attacked = grids.pgd(encoder, waves, ["a", None], snr=snr, steps=2)
     assert [each.dtype for each in attacked] == [np.float32] * 2

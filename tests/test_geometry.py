@@ -4,8 +4,9 @@ import torch
 from scipy.spatial.distance import cdist
 
 import grids_core as grids
-from grids_core.geometry import exact, lid
+from grids_core.geometry import lid
 from grids_core.geometry.sampling import choose_queries
+from grids_core.geometry.selection import smallest
 
 
 def brute_force(points, k, rows=slice(None)):
@@ -64,12 +65,24 @@ def test_collapsed_frames_get_exact_distances(search, device):
     assert_same_lid(found, brute_force(points, 50))
 
 
+@pytest.mark.parametrize("k", [10, 200])
+def test_low_precision_shortlists_keep_the_estimates(k, device, monkeypatch):
+    monkeypatch.setattr(lid, "HALF_PRODUCTS_FROM", 0)
+    monkeypatch.setattr(lid, "INTEGER_PRODUCTS_FROM", 0)
+    points = manifold(3000, 12, 256)
+    points[::10] = points[0] + 1e-3 * manifold(300, 5, 256, seed=1)
+    points[1] *= 30  # an outlier, which would coarsen the rounding of the others
+    assert_same_lid(grids.local_lid(points, k, device=device), brute_force(points, k))
+
+
 def test_lid_ignores_order_and_each_columns_offset_and_scale():
     random, points = np.random.default_rng(0), manifold(500, 4).astype(np.float64)
     order = random.permutation(500)
     changed = points[order] * 10 ** random.uniform(-6, 6, 40) + random.uniform(-9, 9, 40)
     changed = np.column_stack([changed, np.full(500, 0.1)])  # and a constant column
-    np.testing.assert_allclose(grids.local_lid(changed, 10), grids.local_lid(points, 10)[order], 1e-5)
+    np.testing.assert_allclose(
+        grids.local_lid(changed, 10), grids.local_lid(points, 10)[order], 1e-5
+    )
 
 
 def test_duplicates_and_equal_distances_have_no_estimate(device):
@@ -99,7 +112,7 @@ def test_a_pool_in_parts_gives_every_k_as_a_whole_one_does(every, monkeypatch):
 def test_selection_by_groups_finds_the_smallest(columns, count):
     scores = torch.randn(20, columns, generator=torch.Generator().manual_seed(0))
     scores[:, -1] = -9  # in the columns that fill no whole group
-    values, found = exact.smallest(scores, count)
+    values, found = smallest(scores, count)
     assert torch.equal(values.sort(1).values, scores.sort(1).values[:, :count])
     assert torch.equal(scores.gather(1, found), values)
 

@@ -1,4 +1,4 @@
-from grids_core.stages.job import run
 from grids_core.stages.attack import attack
+from grids_core.stages.job import run
 
 run(attack)

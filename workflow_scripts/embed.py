@@ -1,4 +1,4 @@
-from grids_core.stages.job import run
 from grids_core.stages.embed import embed
+from grids_core.stages.job import run
 
 run(embed)

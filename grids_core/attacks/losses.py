@@ -48,15 +48,17 @@ def waveform_gradient(network: Network, layout: Layout, loss: Loss) -> Gradient:
     samples = torch.tensor(layout.samples, device=network.device)
     is_sample = prefix_mask(samples, max(layout.samples))
 
+    def rescaled(entry: Tensor) -> Tensor:
+        """Only its direction is used, so each utterance's gradient can go where 16 bits hold it."""
+        parts = [unit_rows(part.flatten(1)).view_as(part) for part in layout.split(entry)]
+        return ENTRY_NORM * join(parts)
+
     @torch.enable_grad()
     def gradient(waves: Tensor) -> Tensor:
         waves = waves.detach().requires_grad_()
-        hidden = network.last_hidden_state(waves, layout)
-        head = hidden.detach().float().requires_grad_()
-        (entry,) = torch.autograd.grad(loss(head).sum(), head)
-        # Only the direction is used, so each utterance's gradient can be put where 16 bits hold it.
-        entry = join([unit_rows(part.flatten(1)).view_as(part) for part in layout.split(entry)])
-        (found,) = torch.autograd.grad(hidden, waves, (ENTRY_NORM * entry).to(hidden.dtype))
+        hidden = network.last_hidden_state(waves, layout).float()
+        hidden.register_hook(rescaled)
+        (found,) = torch.autograd.grad(loss(hidden).sum(), waves)
         return found.where(is_sample, 0)
 
     return gradient

@@ -60,7 +60,9 @@ def _list_tree(folder: Path) -> list[Listed]:
         if file.name.endswith(".trans.txt")
         for name, text in read_keyed_lines(file).items()
     }
-    beside = {file.with_suffix(""): file for file in files if file.suffix.lower() in (".txt", ".lab")}
+    beside = {
+        file.with_suffix(""): file for file in files if file.suffix.lower() in (".txt", ".lab")
+    }
     listed = []
     for file in files:
         if file.suffix.lower() not in AUDIO_SUFFIXES:

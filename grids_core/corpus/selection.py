@@ -41,7 +41,9 @@ def select_utterances(
 
     if problems and not corpus.skip_unusable:
         advice = "Mend or remove them, or set `corpus.skip_unusable: true` to leave them out."
-        raise GridsError("\n  ".join(["some recordings cannot be used:", *problems]) + f"\n{advice}")
+        raise GridsError(
+            "\n  ".join(["some recordings cannot be used:", *problems]) + f"\n{advice}"
+        )
     for problem in problems:
         print(f"Left out: {problem}", file=sys.stderr)
     return sorted(chosen, key=lambda utterance: utterance.id)
@@ -73,7 +75,10 @@ def _check(utterance: Utterance, ctc_targets: bool) -> None:
         raise GridsError(
             f"{utterance.path} has {utterance.samples} samples, and one frame needs {MIN_SAMPLES}"
         )
-    if ctc_targets and (needed := frames_needed(normalise(utterance.text or ""))) > utterance.frames:
+    if (
+        ctc_targets
+        and (needed := frames_needed(normalise(utterance.text or ""))) > utterance.frames
+    ):
         raise GridsError(
             f"{utterance.path} is too short for its transcript, which needs {needed} frames "
             f"where there are {utterance.frames}"

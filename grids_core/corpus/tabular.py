@@ -70,7 +70,9 @@ def _delimited(manifest: Path) -> Rows:
             rows = csv.reader(
                 io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True
             )
-            header = next((row for row in rows if set(map(_column, row)) & {*COLUMNS["path"]}), None)
+            header = next(
+                (row for row in rows if set(map(_column, row)) & {*COLUMNS["path"]}), None
+            )
             if header is None or (len(header) == 1 and delimiter != "|"):
                 continue
             for row in rows:

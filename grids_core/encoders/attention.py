@@ -5,7 +5,6 @@ import math
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention.varlen import varlen_attn
 
 from grids_core.encoders.checkpoint import Architecture, Weights
 from grids_core.encoders.layers import Linear
@@ -31,7 +30,10 @@ class Attention:
         qkv = self._queries_keys_values(x).unflatten(1, (3, self.heads, -1))
         if self.variable_length:
             ends, longest = layout.boundaries, layout.longest
-            mixed = varlen_attn(*qkv.unbind(1), ends, ends, longest, longest)
+            # The operator behind torch's varlen_attn, whose import would cost each job 4 seconds.
+            mixed = torch.ops.aten._flash_attention_forward(
+                *qkv.unbind(1), ends, ends, longest, longest, 0.0, False, False
+            )[0]
             return self.output(mixed.flatten(1))
 
         gates = layout.split(self.gate(x.unflatten(1, (self.heads, -1)))) if self.gate else []

@@ -63,8 +63,14 @@ class StridedConvolution:
         self.stride = stride
 
     def __call__(self, x: Tensor) -> Tensor:
-        out: Tensor = _ShiftedProducts.apply(x.view(len(x) // self.stride, -1), self.taps)
+        out = shifted_products(x.view(len(x) // self.stride, -1), self.taps)
         return out if self.bias is None else out + self.bias
+
+
+def shifted_products(rows: Tensor, taps: list[Tensor]) -> Tensor:
+    """Row i of the result is the sum over j of rows[i + j] @ taps[j]. Both may be batches."""
+    out: Tensor = _ShiftedProducts.apply(rows, taps)
+    return out
 
 
 class _ShiftedProducts(torch.autograd.Function):
@@ -72,17 +78,21 @@ class _ShiftedProducts(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, rows: Tensor, taps: list[Tensor]) -> Tensor:
-        context.taps, context.width = taps, rows.shape[1]
-        out = rows[:, : len(taps[0])] @ taps[0]
+        context.taps, context.width = taps, rows.shape[-1]
+        out = rows[..., : taps[0].shape[-2]] @ taps[0]
         for shift, tap in enumerate(taps[1:], 1):
-            out[:-shift].addmm_(rows[shift:, : len(tap)], tap)
+            _add_product(out[..., :-shift, :], rows[..., shift:, : tap.shape[-2]], tap)
         return out
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        rows = gradient @ context.taps[0].T
-        if rows.shape[1] < context.width:  # a kernel shorter than its stride
-            rows = functional.pad(rows, (0, context.width - rows.shape[1]))
+        rows = gradient @ context.taps[0].mT
+        if rows.shape[-1] < context.width:  # a kernel shorter than its stride
+            rows = functional.pad(rows, (0, context.width - rows.shape[-1]))
         for shift, tap in enumerate(context.taps[1:], 1):
-            rows[shift:, : len(tap)].addmm_(gradient[:-shift], tap.T)
+            _add_product(rows[..., shift:, : tap.shape[-2]], gradient[..., :-shift, :], tap.mT)
         return rows, None
+
+
+def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    (total.addmm_ if total.ndim == 2 else total.baddbmm_)(left, right)

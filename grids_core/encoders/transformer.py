@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from grids_core.encoders.attention import Attention, relative_position_bias
 from grids_core.encoders.checkpoint import Architecture, Weights, under
 from grids_core.encoders.layers import ACTIVATIONS, LayerNorm, Linear
-from grids_core.encoders.layout import Layout, join
+from grids_core.encoders.layout import Layout
+from grids_core.encoders.positions import PositionEmbedding
 
 
 class Transformer:
@@ -18,7 +18,7 @@ class Transformer:
         weights = under(weights, "encoder.")
         # With the norms first, nothing rescales the sum of the blocks, and 16 bits would not hold it.
         self.stream = torch.float32 if architecture.norm_first else dtype
-        self.positions = _PositionEmbedding(architecture, under(weights, "pos_conv_embed."), dtype)
+        self.positions = PositionEmbedding(architecture, under(weights, "pos_conv_embed."), dtype)
         self.norm = LayerNorm(weights, "layer_norm", self.stream, architecture.norm_epsilon)
         self.blocks = [
             _Block(architecture, under(weights, f"layers.{index}."), dtype, self.stream)
@@ -39,32 +39,6 @@ class Transformer:
         for block in self.blocks:
             x = block(x, layout, bias)
             yield self.norm(x) if norm_first and block is self.blocks[-1] else x
-
-
-class _PositionEmbedding:
-    def __init__(self, architecture: Architecture, weights: Weights, dtype: torch.dtype) -> None:
-        self.weight = weights["conv.weight"].to(dtype)[:, :, None]
-        self.weight = self.weight.contiguous(memory_format=torch.channels_last)
-        self.bias = weights["conv.bias"].to(dtype)
-        self.groups = architecture.position_groups
-        self.activation = ACTIVATIONS[architecture.convolution_activation]
-        self.batch_norm = None
-        if norm := under(weights, "batch_norm."):  # some HuBERTs
-            gain = norm["weight"] * (norm["running_var"] + 1e-5).rsqrt()
-            self.batch_norm = gain.to(dtype), (norm["bias"] - gain * norm["running_mean"]).to(dtype)
-
-    def __call__(self, x: Tensor, layout: Layout) -> Tensor:
-        if self.batch_norm:
-            x = x * self.batch_norm[0] + self.batch_norm[1]
-        parts = []
-        for group, part in zip(layout.groups, layout.split(x), strict=True):
-            if group.padded:
-                part = part.where(group.is_speech[..., None], 0)
-            padding = (0, self.weight.shape[-1] // 2)
-            image = part[:, None].permute(0, 3, 1, 2)
-            image = functional.conv2d(image, self.weight, self.bias, 1, padding, 1, self.groups)
-            parts.append(image.permute(0, 2, 3, 1)[:, 0, : part.shape[1]])
-        return self.activation(join(parts))
 
 
 class _Block:

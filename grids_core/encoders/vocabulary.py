@@ -19,7 +19,8 @@ class Vocabulary:
     def labels(self, text: str) -> list[int]:
         """`text` in the vocabulary's own letter case, less what the model cannot write."""
         words = (
-            "".join(map(self._spelling, word)) for word in normalise(text, keep_accents=True).split()
+            "".join(map(self._spelling, word))
+            for word in normalise(text, keep_accents=True).split()
         )
         spelt = " ".join(filter(None, words))
         return [self._label_of[character] for character in spelt if character in self._label_of]

@@ -1,4 +1,4 @@
-"""Exact distances to the nearest of some candidates.
+"""The nearest points of a pool, with distances that can be trusted.
 
 A matrix product gives |q|² + |x|² - 2 q·x, which rounding ruins when q and x nearly coincide, as
 one frame in twenty does in the late layers. So the product only picks the neighbours: close ones
@@ -10,92 +10,61 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from grids_core.geometry.selection import smallest
+from grids_core.geometry.shortlists import Shortlist, by_product, squared_norms
+
 # Squared distances, as shares of the query's squared norm. float32 resolves about 1e-6 of it.
 REMEASURE_UNDER = 2e-2
 RESEARCH_UNDER = 1e-3
 SPARE = 8  # neighbours beyond k, for ties that rounding broke the wrong way
-SCORES_AT_ONCE = {"cpu": 2**24, "cuda": 2**29}
-
-# Queries and a count, to approximate squared distances and their indices, in any order.
-Shortlist = Callable[[Tensor, int], tuple[Tensor, Tensor]]
-
-
-def product_shortlist(pool: Tensor) -> Shortlist:
-    norms = squared_norms(pool)
-
-    def shortlist(queries: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        scores, found = smallest(torch.addmm(norms, queries, pool.T, alpha=-2), count)
-        return scores + squared_norms(queries)[:, None], found
-
-    return shortlist
+SCORES_AT_ONCE = {"cpu": 5 * 2**24, "cuda": 2**30}
+DIFFERENCES_AT_ONCE = {"cpu": 2**19, "cuda": 2**27}
 
 
 def nearest(
-    queries: Tensor, own: Tensor, pool: Tensor, k: int, shortlist: Shortlist | None = None
+    queries: Tensor,
+    own: Tensor,
+    pool: Tensor,
+    k: int,
+    method: Callable[[Tensor], Shortlist],
 ) -> Tensor:
-    """[queries, k] squared distances, ascending; infinite past the end of a small pool.
+    """[queries, k] squared distances, ascending. A small pool leaves infinities.
 
     `own` is each query's index in `pool`, which is left out, or -1.
     """
-    shortlist = shortlist or product_shortlist(pool)
-    count = min(k + 1 + SPARE, len(pool))
-    step = max(256, SCORES_AT_ONCE[pool.device.type] // len(pool))
-    pieces = [shortlist(block, count) for block in queries.split(step)]
-    squares, found = (torch.cat(each) for each in zip(*pieces, strict=True))
-    return remeasure(queries, own, pool, k, squares, found)
+    shortlist, count = method(pool), min(k + 1 + SPARE, len(pool))
+    squares = pool.new_full((len(queries), k), torch.inf)
+    step = max(128, SCORES_AT_ONCE[pool.device.type] // len(pool) // 128 * 128)
+    for start in range(0, len(queries), 2**15):
+        rows = slice(start, start + 2**15)
+        pieces = [shortlist(block, count) for block in queries[rows].split(step)]
+        rough, indices = (torch.cat(each) for each in zip(*pieces, strict=True))
+        _remeasure(queries[rows], own[rows], pool, rough, indices)
+        squares[rows, :count] = rough.sort(1).values[:, :k]
+    return squares
 
 
-def remeasure(
-    queries: Tensor, own: Tensor, pool: Tensor, k: int, squares: Tensor, found: Tensor
-) -> Tensor:
+def _remeasure(queries: Tensor, own: Tensor, pool: Tensor, squares: Tensor, found: Tensor) -> None:
     norms = squared_norms(queries)
     collapsed = (squares.amax(1) < RESEARCH_UNDER * norms).nonzero()[:, 0]
     for rows in collapsed.split(1024) if len(collapsed) else ():
         found[rows] = _search_in_float64(queries[rows], pool, found.shape[1])
 
     is_own = found == own[:, None]
-    close = ((squares < REMEASURE_UNDER * norms[:, None]) & ~is_own).nonzero()
-    for pairs in close.split(SCORES_AT_ONCE[pool.device.type] // 32 // pool.shape[1] + 1):
+    close = ((squares <= REMEASURE_UNDER * norms[:, None]) & ~is_own).nonzero()
+    for pairs in close.split(DIFFERENCES_AT_ONCE[pool.device.type] // pool.shape[1] + 1):
         rows, columns = pairs.T
-        differences = pool.index_select(0, found[rows, columns]) - queries.index_select(0, rows)
-        squares[rows, columns] = squared_norms(differences)
-    squares[collapsed] = squares[collapsed].clamp(min=0)
-    squares = squares.masked_fill(is_own, torch.inf).sort(1).values[:, :k]
-    return torch.nn.functional.pad(squares, (0, k - squares.shape[1]), value=torch.inf)
+        neighbours = pool.index_select(0, found[rows, columns])
+        squares[rows, columns] = squared_norms(neighbours.sub_(queries.index_select(0, rows)))
+    squares.masked_fill_(is_own, torch.inf)
 
 
 def _search_in_float64(queries: Tensor, pool: Tensor, count: int) -> Tensor:
-    precise = queries.double()
+    precise, step = queries.double(), 2**14 if pool.is_cpu else 2**18
     scores, found = [], []
-    for start in range(0, len(pool), 16_384):
-        part = pool[start : start + 16_384].double()
-        squares, indices = product_shortlist(part)(precise, min(count, len(part)))
+    for start in range(0, len(pool), step):
+        part = pool[start : start + step].double()
+        squares, indices = by_product(part)(precise, min(count, len(part)))
         scores.append(squares)
         found.append(indices + start)
     return torch.cat(found, 1).gather(1, smallest(torch.cat(scores, 1), count)[1])
-
-
-def smallest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each row's `count` smallest scores and their columns, unordered.
-
-    They all lie in the `count` strided groups of columns with the smallest minima. Taking minima
-    is vectorised and selection is not, so selecting among groups first is several times faster.
-    """
-    rows, columns = scores.shape
-    size = int((columns / count) ** 0.5)
-    if size < 3:
-        values, found = scores.topk(count, largest=False, sorted=False)
-        return values, found
-    groups = columns // size
-    minima = scores[:, : groups * size].unflatten(1, (size, groups)).amin(1)
-    best = minima.topk(count, largest=False, sorted=False).indices
-    members = best[:, None] + groups * torch.arange(size, device=scores.device)[:, None]
-    rest = torch.arange(groups * size, columns, device=scores.device).expand(rows, -1)
-    members = torch.cat([members.flatten(1), rest], 1)
-    values, found = scores.gather(1, members).topk(count, largest=False, sorted=False)
-    return values, members.gather(1, found)
-
-
-def squared_norms(x: Tensor) -> Tensor:
-    norms: Tensor = torch.linalg.vector_norm(x, dim=1)
-    return norms.square()

@@ -1,17 +1,21 @@
 """Local intrinsic dimensionality of points among the others of their pool."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from grids_core.errors import GridsError
-from grids_core.geometry import exact
+from grids_core.geometry import exact, integer, shortlists
 from grids_core.geometry.estimator import inverse_lid
 from grids_core.geometry.pool import Points, Pool
 from grids_core.hardware import exact_float32, pick_device
 
 SEARCHES = ("auto", "exact", "faiss")
+HALF_PRODUCTS_FROM = 20_000  # points
+INTEGER_PRODUCTS_FROM = 30_000
 BASE_BYTES = 1.2e9  # torch itself, and the search's scratch space
 COPIES = 3.5  # of a part: as queries, as the pool, and for the neighbours and the summary of each
 
@@ -66,9 +70,11 @@ def inverse_lids(
         squares = asked.new_empty(len(chunk), 0)
         for part in pool.parts:
             own = (chunk - part.start).where((chunk >= part.start) & (chunk < part.stop), -1)
-            nearer = _search(asked, own, pool.load(part), ks, search)
-            squares = _merged(squares, nearer)
-        found += [inverse_lid(rows, ks) for rows in squares.split(2**16)]
+            rows = pool.load(part)
+            method = _method(search, rows, len(asked))
+            squares = _merged(squares, exact.nearest(asked, own, rows, max(ks), method))
+            del rows  # before the next part is read
+        found += [inverse_lid(each, ks) for each in squares.split(2**15)]
     return torch.cat(found).cpu().numpy()
 
 
@@ -80,10 +86,13 @@ def _merged(squares: Tensor, more: Tensor) -> Tensor:
     return squares
 
 
-def _search(queries: Tensor, own: Tensor, pool: Tensor, ks: list[int], search: str) -> Tensor:
-    shortlist = None
+def _method(search: str, pool: Tensor, queries: int) -> Callable[[Tensor], shortlists.Shortlist]:
     if search == "faiss":
-        from grids_core.geometry.faiss_search import faiss_shortlist  # not on every GPU machine
-
-        shortlist = faiss_shortlist(pool)
-    return exact.nearest(queries, own, pool, max(ks), shortlist)
+        return shortlists.by_faiss
+    if search == "auto" and pool.dtype == torch.float32:
+        if pool.is_cuda and len(pool) >= HALF_PRODUCTS_FROM:
+            return shortlists.by_half_product
+        pays_for_rounding = len(pool) >= INTEGER_PRODUCTS_FROM and queries >= 2000
+        if pool.is_cpu and pays_for_rounding and pool.shape[1] >= 256 and integer.is_available():
+            return integer.by_integer_product
+    return shortlists.by_product

@@ -1,5 +1,6 @@
 """What every job shares: its plan, its lock, its GPU, its progress and its errors."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 def run(stage: Callable[..., None]) -> None:
     """Call `stage` with the study and the script's arguments, conditions by their names."""
+    if "sklearn" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]  # pyarrow would spend 1 s on it
     study = current_study()
     arguments = [study.conditions.get(argument, argument) for argument in sys.argv[1:]]
     try:
@@ -30,6 +33,8 @@ def run(stage: Callable[..., None]) -> None:
             stage(study, *arguments)
     except (GridsError, OSError) as error:
         sys.exit(f"error: {error}")
+    sys.stdout.flush()
+    os._exit(0)  # the output is on disk, and taking torch apart would add half a second
 
 
 @contextmanager

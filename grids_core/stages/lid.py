@@ -1,38 +1,17 @@
 """One condition's LID: for each layer, k and utterance, the sums that harmonic means are made of."""
 
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from grids_core.geometry.lid import inverse_lids
 from grids_core.geometry.sampling import REPLICATES, Queries, choose_queries
+from grids_core.geometry.stored import StoredLayer
 from grids_core.hardware import device_name
 from grids_core.stages import storage
 from grids_core.stages.job import Progress, job_device
 from grids_core.study.study import Condition, Study
-
-
-class StoredLayer:
-    """One layer of several shards' npy files, as one [frames, width] array that stays on disk."""
-
-    def __init__(self, paths: list[Path], layer: int) -> None:
-        self.paths, self.layer = paths, layer
-        shapes = [np.load(path, mmap_mode="r").shape for path in paths]
-        self.starts = np.cumsum([0, *(shape[1] for shape in shapes)])
-        self.shape = int(self.starts[-1]), shapes[0][2]
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        first, last, _ = rows.indices(self.shape[0])
-        # Mapped afresh for each read, so that pages already used do not count as memory.
-        return np.concatenate(
-            [
-                np.load(path, mmap_mode="r")[self.layer, max(first - start, 0) : last - start]
-                for path, start, end in zip(self.paths, self.starts, self.starts[1:], strict=False)
-                if start < last and first < end
-            ]
-        )
 
 
 def lid(study: Study, condition: Condition) -> None:

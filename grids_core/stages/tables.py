@@ -54,7 +54,9 @@ def summarise(study: Study, condition: Condition) -> None:
 def _detection(study: Study, conditions: pl.DataFrame) -> pl.DataFrame:
     models = [model for model in sorted(study.plan.sources) if study.detection_tasks(model)]
     parts = [pl.read_parquet(study.detection(model), glob=False) for model in models]
-    attacks = conditions.select("model", "snr", "realised_snr", "success_rate", attack="perturbation")
+    attacks = conditions.select(
+        "model", "snr", "realised_snr", "success_rate", attack="perturbation"
+    )
     scores = pl.concat([DETECTION_SCHEMA.to_frame(), *parts])
     return scores.join(attacks, on=["model", "attack", "snr"], maintain_order="left")
 

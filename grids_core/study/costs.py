@@ -33,7 +33,9 @@ def job_cost(study: Study, stage: str, condition: Condition, shard: str | None =
     longest = max(utterance.seconds for utterance in utterances)
     audio_megabytes = seconds * SAMPLE_RATE * 4e-6
     if stage == "perturb":
-        return Cost(stage, seconds * 5e8, 700 + 6 * audio_megabytes + 2000 * bool(study.plan.babble))
+        return Cost(
+            stage, seconds * 5e8, 700 + 6 * audio_megabytes + 2000 * bool(study.plan.babble)
+        )
 
     layers, width = model_size(study, condition.model)
     if stage == "lid":

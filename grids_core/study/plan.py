@@ -77,7 +77,9 @@ def _sources(config: Config, facts: FileFacts) -> dict[str, list[Source]]:
             _source(f"models[{index}].checkpoint", model.checkpoint, model.revision, facts)
         ]
         if model.encoder:
-            found[model.name].append(_source(f"models[{index}].encoder", model.encoder, None, facts))
+            found[model.name].append(
+                _source(f"models[{index}].encoder", model.encoder, None, facts)
+            )
     return found
 
 
@@ -93,7 +95,9 @@ def _source(key: str, name: str, revision: str | None, facts: FileFacts) -> Sour
         contents = [facts.get(file, "sha256", partial(_file_digest, file)) for file in files]
         return Source(name=str(folder), revision=None, identity=digest(contents))
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
-        raise config_error(f"{key}: {folder} is not a folder; name one, or a hub model (owner/name)")
+        raise config_error(
+            f"{key}: {folder} is not a folder; name one, or a hub model (owner/name)"
+        )
     return Source(name=name, revision=revision, identity=digest(name, revision))
 
 
@@ -109,7 +113,9 @@ def _babble_clips(config: Config, facts: FileFacts) -> list[Utterance]:
     try:
         files = audio_files(path)
         if not files:
-            raise GridsError(f"{path} holds no audio" if path.exists() else f"{path} does not exist")
+            raise GridsError(
+                f"{path} holds no audio" if path.exists() else f"{path} does not exist"
+            )
         names = [file.relative_to(path).as_posix() for file in files]
         return [
             probe(Listed(name, file, speaker=f"babble {name}"), facts, MAX_SOURCE_SECONDS)

@@ -41,13 +41,19 @@ def work_left(costs: list[Cost], cores: int) -> str:
 def describe(study: Study, cores: int) -> str:
     snrs, lines = sorted(study.config.snrs), [size(study)]
     for model in sorted(study.plan.sources):
-        rows = [[model, *(f"{snr:g} dB" for snr in snrs)], ["clean", state(study, Condition(model))]]
+        rows = [
+            [model, *(f"{snr:g} dB" for snr in snrs)],
+            ["clean", state(study, Condition(model))],
+        ]
         rows += [
             [kind, *(state(study, Condition(model, kind, snr)) for snr in snrs)]
             for kind in study.config.perturbations
         ]
         first = max(len(row[0]) for row in rows) + 2
-        lines += ["", *(f"{r[0]:{first}}" + "".join(f"{c:9}" for c in r[1:]).rstrip() for r in rows)]
+        lines += [
+            "",
+            *(f"{r[0]:{first}}" + "".join(f"{c:9}" for c in r[1:]).rstrip() for r in rows),
+        ]
     superseded = sum(_bytes(study.superseded(c)) for c in study.conditions.values())
     disk = f"Disk used in {study.results}: {_size(_bytes(study.results))}"
     if superseded:

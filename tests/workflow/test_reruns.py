@@ -18,7 +18,13 @@ def use_a_copy_of_the_code(project):
     code = project.folder / "code"
     for name in ("grids_core", "rules", "workflow_scripts", "profiles", "envs"):
         shutil.copytree(ROOT / name, code / name, copy_function=shutil.copy)  # dated now
-    project.command = [sys.executable, "-m", "snakemake", "-s", shutil.copy(ROOT / "Snakefile", code)]
+    project.command = [
+        sys.executable,
+        "-m",
+        "snakemake",
+        "-s",
+        shutil.copy(ROOT / "Snakefile", code),
+    ]
     return code / "grids_core"
 
 

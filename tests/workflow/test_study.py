@@ -44,7 +44,11 @@ def test_the_tables_follow_from_the_stored_audio(finished, tiny_checkpoint):
     assert row["k"] in (5, 20) and row["lid"] == pytest.approx(1 / (1 / selected).mean())
     assert row["wer"] == pytest.approx(utterances["wer"].mean()) and row["utterances"] == 6
     (detection,) = finished.table("detection").to_dicts()
-    assert (detection["attack"], detection["snr"], detection["detector"]) == ("pgd-ctc", 10, "paper")
+    assert (detection["attack"], detection["snr"], detection["detector"]) == (
+        "pgd-ctc",
+        10,
+        "paper",
+    )
     with (finished.results / "tables" / "conditions.csv").open() as file:
         assert next(csv.DictReader(file))["snr"] == ""
 
@@ -106,7 +110,9 @@ def test_the_papers_dry_run_lists_every_condition_and_fetches_nothing(tmp_path):
 def test_embeddings_wait_until_earlier_ones_are_measured(fresh):
     fresh.configure(perturbations=["white"], snrs=[0, 10, 20])
     fresh.run("-n")
-    embeds = re.findall(r"rule embed:\n\s+input: (.*)\n\s+output: \S+ \S+/tiny/(\S+)/emb", fresh.output)
+    embeds = re.findall(
+        r"rule embed:\n\s+input: (.*)\n\s+output: \S+ \S+/tiny/(\S+)/emb", fresh.output
+    )
     waits = {made: re.findall(r"tiny/(\S+)/lid-", inputs) for inputs, made in embeds}
     assert waits == {"clean": [], "white/0": [], "white/10": ["clean"], "white/20": ["white/0"]}
 
