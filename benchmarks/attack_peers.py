@@ -28,7 +28,8 @@ def plain_loss(model: Any, victim: Victim, loss: str) -> Callable[[Tensor], Tens
 
     def ctc(wave: Tensor) -> Tensor:
         scores = model.lm_head(hidden(wave)).float().log_softmax(1)
-        return functional.ctc_loss(scores, labels, (len(scores),), (len(labels),), reduction="sum")
+        lengths = torch.tensor(len(scores)), torch.tensor(len(labels))
+        return functional.ctc_loss(scores, labels, *lengths, reduction="sum")
 
     return ctc
 

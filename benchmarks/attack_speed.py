@@ -1,4 +1,4 @@
-"""PGD on the real base architecture. Time does not depend on weights or words, so both are seeded."""
+"""PGD on the real base architecture. Weights and words do not affect time, so both are seeded."""
 
 import importlib.util
 import string

@@ -45,7 +45,7 @@ def peers(
     if importlib.util.find_spec("faiss"):
         import faiss
 
-        index = faiss.IndexFlatL2(pool.shape[1])
+        index: faiss.Index = faiss.IndexFlatL2(pool.shape[1])
         if device.type == "cuda" and faiss.get_num_gpus():
             index = faiss.index_cpu_to_gpus_list(index, gpus=[0])
         if device.type == "cpu" or faiss.get_num_gpus():

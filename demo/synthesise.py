@@ -1,6 +1,6 @@
-"""Make the demo's synthetic speech with Piper. Run: pip install piper-tts; python demo/synthesise.py
+"""Make the demo's synthetic speech: pip install piper-tts; python demo/synthesise.py
 
-The voices ljspeech, john and cori were trained on public-domain recordings. Each is also played
+Piper's voices ljspeech, john and cori were trained on public-domain recordings. Each is also played
 faster and higher, which makes a second speaker of it.
 """
 
@@ -50,7 +50,7 @@ def write_flac(path: Path, wave: np.ndarray) -> None:
     frame.sample_rate = SAMPLE_RATE
     with av.open(path, "w") as container:
         stream = container.add_stream("flac", rate=SAMPLE_RATE, layout="mono")
-        container.mux([*stream.encode(frame), *stream.encode(None)])  # type: ignore[union-attr]
+        container.mux([*stream.encode(frame), *stream.encode(None)])
 
 
 def main() -> None:

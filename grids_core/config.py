@@ -119,7 +119,7 @@ class Lid(Section):
     queries: Count | None = None
     """Estimate from this many sampled frames, against all frames. Otherwise, from every frame."""
     search: Literal["auto", "exact", "faiss"] = "auto"
-    """`auto` skips distant frames in large pools; `exact` and `faiss` compare every pair."""
+    """`auto` shortlists large pools in low precision; `exact` and `faiss` do so in float32."""
     memory_gb: Annotated[Number, Field(ge=2)] = 8
     """A LID job's limit on memory. A larger pool is searched in parts."""
 

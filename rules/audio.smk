@@ -17,7 +17,7 @@ rule perturb:
     resources:
         **resources_of("perturb"),
     shell:
-        "{RUN}/perturb.py {wildcards.condition} {wildcards.shard} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" perturb.py {log:q} {wildcards.condition} {wildcards.shard}'
 
 
 rule attack:
@@ -36,4 +36,4 @@ rule attack:
     resources:
         **resources_of("attack"),
     shell:
-        "{RUN}/attack.py {wildcards.condition} {wildcards.shard} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" attack.py {log:q} {wildcards.condition} {wildcards.shard}'

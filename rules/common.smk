@@ -2,7 +2,6 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
-from shlex import quote
 
 from grids_core.config import ATTACKS, BENIGN
 from grids_core.places import SCRIPTS, WORKFLOW
@@ -27,16 +26,12 @@ TARGETS = {
 WITH_CONDA = any(
     method.name == "CONDA" for method in workflow.deployment_settings.deployment_method
 )
-# A shell command up to the script's name. Snakemake sets OMP_NUM_THREADS to the job's threads.
-RUN = (
-    f"POLARS_MAX_THREADS=$OMP_NUM_THREADS PYTHONPATH={quote(str(launch.import_path()))} "
-    f"{'python' if WITH_CONDA else quote(sys.executable)} {quote(str(SCRIPTS))}"
-)
 CONDITIONS_EMBEDDED_AT_ONCE = {"local": 2, "cluster": 4}
 
-# Keep freed memory for the next step, which otherwise pays for each of its pages again.
-os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**27))
-os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
+# In the environment and not in `params`, so that no rule looks changed after a reinstall.
+os.environ["GRIDS_LAUNCH"] = str(SCRIPTS / "launch.sh")
+os.environ["GRIDS_PYTHON"] = "python" if WITH_CONDA else sys.executable
+os.environ["GRIDS_IMPORT_PATH"] = str(launch.import_path())
 
 
 wildcard_constraints:
@@ -100,6 +95,7 @@ def begin_run():
     with launch.plain_errors():
         if on_cluster():
             study.plan.on_cluster = True
-            study.config.device = "cuda" if site().gpu_request else "cpu"
+            if study.config.device == "auto":  # a job that was given a GPU must use it
+                study.config.device = "cuda" if site().gpu_request else "cpu"
         cores = site().cores if on_cluster() else workflow.cores
         launch.begin(study, wanted_conditions() or study.conditions.values(), cores)

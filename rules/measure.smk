@@ -19,7 +19,7 @@ rule embed:
     resources:
         **resources_of("embed"),
     shell:
-        "{RUN}/embed.py {wildcards.condition} {wildcards.shard} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" embed.py {log:q} {wildcards.condition} {wildcards.shard}'
 
 
 rule lid:
@@ -39,7 +39,7 @@ rule lid:
     resources:
         **resources_of("lid"),
     shell:
-        "{RUN}/lid.py {wildcards.condition} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" lid.py {log:q} {wildcards.condition}'
 
 
 rule wer:
@@ -55,4 +55,4 @@ rule wer:
     conda:
         environment
     shell:
-        "{RUN}/wer.py {wildcards.condition} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" wer.py {log:q} {wildcards.condition}'

@@ -1,7 +1,9 @@
 from grids_core.study import requests
 from grids_core.study.costs import job_cost
 
-LOCAL_GPUS = len(list(Path("/dev").glob("nvidia[0-9]*"))) * (study.config.device != "cpu")
+LOCAL_GPUS = len(list(Path("/dev").glob("nvidia[0-9]*"))) * (
+    study.config.device != "cpu"
+)
 
 
 def on_cluster():

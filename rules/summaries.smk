@@ -17,7 +17,7 @@ rule detect:
     conda:
         environment
     shell:
-        "{RUN}/detect.py {wildcards.model} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" detect.py {log:q} {wildcards.model}'
 
 
 rule summarise:
@@ -33,14 +33,18 @@ rule summarise:
     conda:
         environment
     shell:
-        "{RUN}/summarise.py {wildcards.condition} 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" summarise.py {log:q} {wildcards.condition}'
 
 
 rule tables:
     """The study's tables, as CSV and Parquet."""
     input:
         [study.measures(condition) for condition in study.conditions.values()],
-        [study.detection(model) for model in study.plan.sources if study.detection_tasks(model)],
+        [
+            study.detection(model)
+            for model in study.plan.sources
+            if study.detection_tasks(model)
+        ],
     output:
         [
             report(str(path), category="Tables") if path.suffix == ".csv" else path
@@ -53,7 +57,7 @@ rule tables:
     conda:
         environment
     shell:
-        "{RUN}/tables.py 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" tables.py {log:q}'
 
 
 rule report:
@@ -68,4 +72,4 @@ rule report:
     conda:
         environment
     shell:
-        "{RUN}/report.py 2>&1 | tee {log:q}"
+        'bash "$GRIDS_LAUNCH" report.py {log:q}'

@@ -21,7 +21,7 @@ def device(request):
 
 @pytest.fixture(params=[False, True], ids=["packed", "padded"])
 def either_layout(request, monkeypatch):
-    """A GPU pads utterances of similar length, and has its own convolution. Take that path on a CPU too."""
+    """A GPU pads similar utterances and has its own convolution. Take that path on a CPU too."""
     from grids_core.encoders import layout, positions
 
     if request.param:

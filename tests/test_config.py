@@ -9,7 +9,7 @@ from grids_core.study import versions
 from grids_core.study.launch import study_config
 from grids_core.study.plan import make_plan
 from grids_core.study.starter import commented_config, write_starter
-from tests.helpers import DEMO, write_corpus
+from tests.helpers import DEMO, ROOT, write_corpus
 
 CORPUS = {"corpus": {"path": "x"}}
 
@@ -81,6 +81,17 @@ def test_the_starter_config_holds_the_defaults_and_overwrites_nothing(tmp_path):
     list(write_starter(tmp_path))
     assert (tmp_path / "study.yaml").read_text() == "mine"
     assert (tmp_path / "slurm" / "site.yaml").exists()
+
+
+def test_the_manual_shows_the_current_keys():
+    assert commented_config() in (ROOT / "config" / "README.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["cpu.yaml", "gpu.yaml"])
+def test_conda_environments_have_the_pinned_versions(name):
+    pinned = {line.split()[0] for line in (ROOT / "requirements.txt").read_text().splitlines()}
+    packages = yaml.safe_load((ROOT / "envs" / name).read_text())["dependencies"][-1]["pip"]
+    assert {each for each in packages if not each.startswith("faiss-gpu")} <= pinned
 
 
 def test_each_stages_version_is_confirmed_for_its_code():

@@ -18,7 +18,7 @@ def brute_force(points, k, rows=slice(None)):
 
 
 def assert_same_lid(found, expected):
-    # In the inverse, which is what gets averaged: seen from outside, a tight spot has an LID of 1e4.
+    # In the inverse, which is averaged: seen from outside, a tight spot has an LID of 1e4.
     np.testing.assert_allclose(1 / found, 1 / expected, rtol=1e-3, atol=1e-5)
 
 

@@ -34,7 +34,7 @@ def mse_loss(network: Network, layout: Layout, clean: Tensor) -> Loss:
 def ctc_loss(network: Network, layout: Layout, labels: list[list[int]], blank: int) -> Loss:
     targets = torch.tensor([label for each in labels for label in each], dtype=torch.long)
     targets = targets.to(network.device)
-    lengths = tuple(layout.frames), tuple(map(len, labels))
+    lengths = torch.tensor(layout.frames), torch.tensor([len(each) for each in labels])
 
     def loss(hidden: Tensor) -> Tensor:
         log_probabilities = layout.by_utterance(network.logits(hidden)).log_softmax(2)

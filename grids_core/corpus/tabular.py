@@ -66,7 +66,7 @@ def _delimited(manifest: Path) -> Rows:
     try:
         for delimiter in ",\t;|":
             # Common Voice never quotes, and its sentences may open with a quotation mark.
-            quoting = csv.QUOTE_NONE if text.startswith("client_id\t") else csv.QUOTE_MINIMAL
+            quoting: Any = csv.QUOTE_NONE if text.startswith("client_id\t") else csv.QUOTE_MINIMAL
             rows = csv.reader(
                 io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True
             )

@@ -16,7 +16,7 @@ class Transformer:
     def __init__(self, architecture: Architecture, weights: Weights, dtype: torch.dtype) -> None:
         self.architecture = architecture
         weights = under(weights, "encoder.")
-        # With the norms first, nothing rescales the sum of the blocks, and 16 bits would not hold it.
+        # With the norms first, nothing rescales the blocks' sum, which outgrows 16 bits.
         self.stream = torch.float32 if architecture.norm_first else dtype
         self.positions = PositionEmbedding(architecture, under(weights, "pos_conv_embed."), dtype)
         self.norm = LayerNorm(weights, "layer_norm", self.stream, architecture.norm_epsilon)

@@ -17,7 +17,6 @@ from grids_core.geometry.shortlists import Shortlist, by_product, squared_norms
 REMEASURE_UNDER = 2e-2
 RESEARCH_UNDER = 1e-3
 SPARE = 8  # neighbours beyond k, for ties that rounding broke the wrong way
-SCORES_AT_ONCE = {"cpu": 5 * 2**24, "cuda": 2**30}
 DIFFERENCES_AT_ONCE = {"cpu": 2**19, "cuda": 2**27}
 
 
@@ -34,7 +33,7 @@ def nearest(
     """
     shortlist, count = method(pool), min(k + 1 + SPARE, len(pool))
     squares = pool.new_full((len(queries), k), torch.inf)
-    step = max(128, SCORES_AT_ONCE[pool.device.type] // len(pool) // 128 * 128)
+    step = max(128, _scores_at_once(pool) // len(pool) // 128 * 128)
     for start in range(0, len(queries), 2**15):
         rows = slice(start, start + 2**15)
         pieces = [shortlist(block, count) for block in queries[rows].split(step)]
@@ -42,6 +41,12 @@ def nearest(
         _remeasure(queries[rows], own[rows], pool, rough, indices)
         squares[rows, :count] = rough.sort(1).values[:, :k]
     return squares
+
+
+def _scores_at_once(pool: Tensor) -> int:
+    if pool.is_cuda:
+        return int(min(2**30, torch.cuda.get_device_properties(pool.device).total_memory // 32))
+    return 5 * 2**24
 
 
 def _remeasure(queries: Tensor, own: Tensor, pool: Tensor, squares: Tensor, found: Tensor) -> None:
@@ -60,7 +65,7 @@ def _remeasure(queries: Tensor, own: Tensor, pool: Tensor, squares: Tensor, foun
 
 
 def _search_in_float64(queries: Tensor, pool: Tensor, count: int) -> Tensor:
-    precise, step = queries.double(), 2**14 if pool.is_cpu else 2**18
+    precise, step = queries.double(), 2**14 if pool.is_cpu else 2**16
     scores, found = [], []
     for start in range(0, len(pool), step):
         part = pool[start : start + step].double()

@@ -1,5 +1,6 @@
 """A pool of points, standardised, and held in memory one part at a time."""
 
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -28,7 +29,7 @@ class Pool:
         self.dtype = first.dtype
         count = -(-self.size * self.width * first.itemsize // int(part_bytes))
         edges = [self.size * index // count for index in range(count + 1)]
-        self.parts = [range(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+        self.parts = [range(a, b) for a, b in pairwise(edges)]
 
         # Measured from the first point, a constant dimension has exactly no variance.
         sums = torch.zeros(2, self.width, dtype=torch.float64, device=device)

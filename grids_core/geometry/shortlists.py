@@ -37,7 +37,7 @@ def by_half_product(pool: Tensor) -> Shortlist:
     """
     rounded = pool.half()
     norms = squared_norms(rounded)
-    # The norms ride in the product, each as three float16 parts, which saves a pass over its result.
+    # The norms ride in the product, each as three float16 parts, to save a pass over its result.
     scale = 2 ** (norms.max() / 2**14).clamp(min=1).log2().ceil()
     rest, parts = norms / scale, []
     for _ in range(3):
@@ -62,7 +62,7 @@ def by_faiss(pool: Tensor) -> Shortlist:
     """faiss's flat index, on the GPU where faiss-gpu is installed."""
     import faiss  # not on every GPU machine
 
-    index = faiss.IndexFlatL2(pool.shape[1])
+    index: faiss.Index = faiss.IndexFlatL2(pool.shape[1])
     if pool.is_cuda and faiss.get_num_gpus():
         index = faiss.index_cpu_to_gpus_list(index, gpus=[pool.device.index])
     index.add(pool.float().cpu().numpy())

@@ -81,7 +81,9 @@ def _saved_attacks(
         *sorted(study.folder(condition).glob(".batches/*/*.parquet")),
         *sorted(study.superseded(condition).glob("*.parquet")),
     ]
-    waves, runs, missing = {}, [], set(keys)
+    waves: dict[str, np.ndarray] = {}
+    runs: list[dict[str, Any]] = []
+    missing = set(keys)
     for file in files:
         with suppress(FileNotFoundError):  # another shard's batches, cleared away meanwhile
             stored = storage.read_columns(file, "key")["key"]

@@ -1,4 +1,4 @@
-"""One condition's LID: for each layer, k and utterance, the sums that harmonic means are made of."""
+"""One condition's LID: for each layer, k and utterance, the sums behind its harmonic mean."""
 
 from collections import Counter
 

@@ -121,7 +121,9 @@ def import_path() -> Path:
 
 
 def end(study: Study) -> None:
-    """Clear away what killed jobs of earlier runs were writing."""
+    """Clear away what killed jobs of earlier runs were writing, and point to the report."""
     for folder in ("conditions", "detection", "models", "tables"):
         for scratch in (study.results / folder).rglob(f".*{UNFINISHED}"):
             scratch.unlink(missing_ok=True)
+    if study.record().exists():
+        print(f"The report is {study.results / 'report.html'}", flush=True)

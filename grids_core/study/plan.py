@@ -44,8 +44,8 @@ def make_plan(config: Config) -> Plan:
     """Raises if the study could not finish, so that no job starts in vain."""
     if not config.corpus.path.exists():
         raise config_error(
-            f"corpus.path: {config.corpus.path.absolute()} does not exist; name a LibriSpeech tree, "
-            "a folder of audio, a Kaldi data folder or a manifest"
+            f"corpus.path: {config.corpus.path.absolute()} does not exist; "
+            "name a LibriSpeech tree, a folder of audio, a Kaldi data folder or a manifest"
         )
     versions = stage_versions()
     facts = FileFacts(FACTS / f"files-{digest(versions['audio'])}.json")

@@ -17,7 +17,7 @@ from tests.workflow.project import Project, wait_until
 def jobs_of(run):
     with suppress(psutil.Error):
         children = psutil.Process(run.pid).children(recursive=True)
-        return [each for each in children if "workflow_scripts" in " ".join(each.cmdline()[1:2])]
+        return [each for each in children if "".join(each.cmdline()[1:2]).endswith(".py")]
     return []
 
 
