@@ -1,10 +1,8 @@
-import os
-import sys
 from functools import cache
 from pathlib import Path
 
 from grids_core.config import ATTACKS, BENIGN
-from grids_core.places import SCRIPTS, WORKFLOW
+from grids_core.places import WORKFLOW
 from grids_core.study import launch
 
 with launch.plain_errors():
@@ -27,11 +25,6 @@ WITH_CONDA = any(
     method.name == "CONDA" for method in workflow.deployment_settings.deployment_method
 )
 CONDITIONS_EMBEDDED_AT_ONCE = {"local": 2, "cluster": 4}
-
-# In the environment and not in `params`, so that no rule looks changed after a reinstall.
-os.environ["GRIDS_LAUNCH"] = str(SCRIPTS / "launch.sh")
-os.environ["GRIDS_PYTHON"] = "python" if WITH_CONDA else sys.executable
-os.environ["GRIDS_IMPORT_PATH"] = str(launch.import_path())
 
 
 wildcard_constraints:
@@ -97,5 +90,6 @@ def begin_run():
             study.plan.on_cluster = True
             if study.config.device == "auto":  # a job that was given a GPU must use it
                 study.config.device = "cuda" if site().gpu_request else "cpu"
+        launch.tell_jobs(WITH_CONDA)
         cores = site().cores if on_cluster() else workflow.cores
         launch.begin(study, wanted_conditions() or study.conditions.values(), cores)

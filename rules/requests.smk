@@ -1,9 +1,7 @@
 from grids_core.study import requests
 from grids_core.study.costs import job_cost
 
-LOCAL_GPUS = len(list(Path("/dev").glob("nvidia[0-9]*"))) * (
-    study.config.device != "cpu"
-)
+LOCAL_GPUS = 0 if study.config.device == "cpu" else requests.gpus_here()
 
 
 def on_cluster():

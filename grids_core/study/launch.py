@@ -87,6 +87,13 @@ def find_study(configfiles: list[Path], results: Path | None) -> Study:
     return plan_study(config, may_download=False)
 
 
+def tell_jobs(with_conda: bool) -> None:
+    """In the environment and not in `params`, so that no rule looks changed after a reinstall."""
+    os.environ["GRIDS_LAUNCH"] = str(SCRIPTS / "launch.sh")
+    os.environ["GRIDS_PYTHON"] = "python" if with_conda else sys.executable
+    os.environ["GRIDS_IMPORT_PATH"] = str(_import_path())
+
+
 def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:
     """Take the results folder, hand the plan to the jobs, and fetch the models."""
     # The system releases this lock however the process ends, so there is never one to clear.
@@ -104,12 +111,12 @@ def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:
     print(status.size(study), status.work_left(status.jobs_left(study, wanted), cores), flush=True)
     if not all(path.exists() for model in study.plan.sources for path in study.checkpoints(model)):
         script = SCRIPTS / "fetch.py"
-        environment = os.environ | {"PYTHONPATH": str(import_path())}
+        environment = os.environ | {"PYTHONPATH": str(_import_path())}
         if subprocess.run([sys.executable, script], env=environment, check=False).returncode:
             raise GridsError("no job was started")
 
 
-def import_path() -> Path:
+def _import_path() -> Path:
     """A folder with this very package and no other, for jobs in another environment."""
     if PACKAGE.parent == WORKFLOW:
         return WORKFLOW

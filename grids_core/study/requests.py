@@ -61,6 +61,11 @@ def read_site(path: Path) -> Site:
         raise GridsError("\n  ".join([f"{path} cannot be used:", *problems])) from None
 
 
+def gpus_here() -> int:
+    """Counted without torch. It only sizes jobs; each job finds its own device."""
+    return len(list(Path("/dev").glob("nvidia[0-9]*")))
+
+
 def threads(cost: Cost, cores: int, gpus: int) -> int:
     """Of `cores` on a machine with `gpus`."""
     if gpus:  # room for two jobs to start up while the others compute
