@@ -95,6 +95,13 @@ def test_an_attack_does_not_depend_on_its_company(tiny_checkpoint):
     assert relative_error(together[3] - WAVES[3], alone - WAVES[3]) < 1e-3
 
 
+def test_a_repeated_attack_is_the_same_up_to_rounding(tiny_checkpoint, device):
+    encoder = grids.load_encoder(tiny_checkpoint, device=device, precision="float32")
+    first, again, other = (grids.pgd(encoder, WAVES, TEXTS, steps=2, seed=s)[0] for s in (0, 0, 1))
+    assert relative_error(again - WAVES[0], first - WAVES[0]) <= 1e-4 * (device == "cuda")
+    assert relative_error(other - WAVES[0], first - WAVES[0]) > 1e-2
+
+
 def test_letter_case_does_not_change_the_attack(tmp_path):
     save_tiny_model(tmp_path, lower=True)
     encoder = grids.load_encoder(tmp_path, device="cpu")

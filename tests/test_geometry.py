@@ -4,7 +4,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 import grids_core as grids
-from grids_core.geometry import lid
+from grids_core.geometry import integer, lid
 from grids_core.geometry.sampling import choose_queries
 from grids_core.geometry.selection import smallest
 
@@ -69,10 +69,13 @@ def test_collapsed_frames_get_exact_distances(search, device):
 def test_low_precision_shortlists_keep_the_estimates(k, device, monkeypatch):
     monkeypatch.setattr(lid, "HALF_PRODUCTS_FROM", 0)
     monkeypatch.setattr(lid, "INTEGER_PRODUCTS_FROM", 0)
+    monkeypatch.setattr(integer, "TILE", 700)
     points = manifold(3000, 12, 256)
     points[::10] = points[0] + 1e-3 * manifold(300, 5, 256, seed=1)
     points[1] *= 30  # an outlier, which would coarsen the rounding of the others
-    assert_same_lid(grids.local_lid(points, k, device=device), brute_force(points, k))
+    found, expected = 1 / grids.local_lid(points, k, device=device), 1 / brute_force(points, k)
+    np.testing.assert_allclose(found, expected, rtol=0.01, atol=1e-4)
+    assert found.mean() == pytest.approx(expected.mean(), rel=1e-4)
 
 
 def test_lid_ignores_order_and_each_columns_offset_and_scale():

@@ -53,7 +53,7 @@ def pooled(inverses, frames, wanted, seed=0):
     ids = [f"u{index}" for index in range(len(frames))]
     queries = choose_queries(ids, frames, wanted, seed)
     sums = [_sums(i + 1, 9, ids, queries, layer[queries.rows]) for i, layer in enumerate(inverses)]
-    return Pooled.from_sums(pl.concat(map(pl.DataFrame, sums)), sum(frames))
+    return Pooled.from_sums(pl.concat(sums), sum(frames))
 
 
 def test_harmonic_means_leave_out_and_count_undefined_frames():

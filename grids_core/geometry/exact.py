@@ -33,7 +33,7 @@ def nearest(
     """
     shortlist, count = method(pool), min(k + 1 + SPARE, len(pool))
     squares = pool.new_full((len(queries), k), torch.inf)
-    step = max(128, _scores_at_once(pool) // len(pool) // 128 * 128)
+    step = _queries_at_once(pool)
     for start in range(0, len(queries), 2**15):
         rows = slice(start, start + 2**15)
         pieces = [shortlist(block, count) for block in queries[rows].split(step)]
@@ -43,10 +43,11 @@ def nearest(
     return squares
 
 
-def _scores_at_once(pool: Tensor) -> int:
-    if pool.is_cuda:
-        return int(min(2**30, torch.cuda.get_device_properties(pool.device).total_memory // 32))
-    return 5 * 2**24
+def _queries_at_once(pool: Tensor) -> int:
+    if not pool.is_cuda:
+        return 256
+    scores = min(2**30, int(torch.cuda.get_device_properties(pool.device).total_memory) // 32)
+    return max(128, scores // len(pool) // 128 * 128)
 
 
 def _remeasure(queries: Tensor, own: Tensor, pool: Tensor, squares: Tensor, found: Tensor) -> None:

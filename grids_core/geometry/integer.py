@@ -4,6 +4,7 @@ Rounded points rank the pool, and the first few hundred are measured in float32.
 could have pushed a true neighbour off that list, the query meets the whole pool in float32.
 """
 
+import math
 import warnings
 
 import torch
@@ -14,6 +15,7 @@ from grids_core.geometry.shortlists import Shortlist, by_product, squared_norms
 
 QUERY_LEVELS = 63  # on either side of zero: with 8 bits on both sides, AVX2's sums saturate
 POOL_LEVELS = 127
+TILE = 16_384  # points
 # Of the rounding noise, between the last neighbour and the end of the list. Only near ties can be
 # lost then, which LID barely feels; 3 would send a sixth of a late layer to float32.
 DEVIATIONS = 1
@@ -50,38 +52,47 @@ def by_integer_product(pool: Tensor) -> Shortlist:
 
 
 class _RoundedPool:
+    """In tiles whose scores stay in the cache. Each takes every n-th point, and so about its
+    share of any query's neighbours."""
+
     def __init__(self, pool: Tensor) -> None:
         # A random rotation spreads each point evenly over the axes, so that all use their 8 bits.
         width, random = pool.shape[1], torch.Generator().manual_seed(0)
         self.axes = torch.linalg.qr(torch.randn(width, width, generator=random)).Q
-        levels = torch.empty(pool.shape, dtype=torch.int8)
-        self.steps, self.norms = torch.empty(2, len(pool))
-        for start in range(0, len(pool), 2048):
-            rows = slice(start, start + 2048)
-            turned = pool[rows] @ self.axes
-            self.steps[rows] = steps = _step(turned.abs().amax(1), POOL_LEVELS)
-            levels[rows] = turned.div_(steps[:, None]).round_()
-            self.norms[rows] = squared_norms(turned) * steps.square()
-        self.packed = torch.ops.onednn.qlinear_prepack(levels, None)
-        self.zeros = torch.zeros(len(pool), dtype=torch.long)
+        self.steps, self.tiles = torch.empty(len(pool)), []
+        stride = -(-len(pool) // TILE)
+        for first in range(stride):
+            turned = pool[first::stride] @ self.axes
+            self.steps[first::stride] = steps = _step(turned.abs().amax(1), POOL_LEVELS)
+            levels = turned.div_(steps[:, None]).round_()
+            packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+            zeros, norms = torch.zeros(len(steps), dtype=torch.long), squared_norms(levels)
+            self.tiles.append((packed, steps, zeros, norms * steps.square()))
 
     def nearest(self, queries: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Each query's candidates, ascending; the squared distance of the farthest; and the
-        squared norm of the rounding noise in such a distance."""
+        """Each query's candidates, ascending; the squared distance within which they are all of
+        the pool; and the squared norm of the rounding noise in such a distance."""
         turned = queries @ self.axes
         # All queries share a step. A rare large one is clipped, and its noise says so.
         step = _step(turned.abs().amax(1).quantile(0.95), QUERY_LEVELS).item()
         levels = (turned / step).round_().clamp_(-QUERY_LEVELS, QUERY_LEVELS)
         zero = QUERY_LEVELS + 1
-        inputs = (zero - levels).to(torch.uint8), 2 * step, zero  # -2 q
-        weights, outputs = (self.packed, self.steps, self.zeros), (1.0, 0, torch.float32)
-        scores = torch.ops.onednn.qlinear_pointwise(
-            *inputs, *weights, self.norms, *outputs, "none", [], ""
-        )
-        scores, candidates = smallest(scores, count)
+        inputs, outputs = ((zero - levels).to(torch.uint8), 2 * step, zero), (1.0, 0, torch.float32)
+
+        share = count / len(self.tiles)
+        from_each = math.ceil(share + 3 * math.sqrt(share))
+        best, members = [], []
+        for first, tile in enumerate(self.tiles):
+            scores = torch.ops.onednn.qlinear_pointwise(*inputs, *tile, *outputs, "none", [], "")
+            scores, found = smallest(scores, min(from_each, scores.shape[1]))
+            best.append(scores)
+            members.append(first + found * len(self.tiles))
+        scores, chosen = smallest(torch.cat(best, 1), count)
+        candidates = torch.cat(members, 1).gather(1, chosen).sort(1).values
+        reach = torch.stack([each.amax(1) for each in (scores, *best)]).amin(0)
         pool_noise = self.steps[candidates].square().mean(1) * queries.shape[1] / 12
         noise = squared_norms(turned - step * levels) + pool_noise
-        return candidates.sort(1).values, scores.amax(1) + squared_norms(step * levels), noise
+        return candidates, reach + squared_norms(step * levels), noise
 
 
 def _step(largest: Tensor, levels: int) -> Tensor:

@@ -17,7 +17,7 @@ SEARCHES = ("auto", "exact", "faiss")
 HALF_PRODUCTS_FROM = 20_000  # points
 INTEGER_PRODUCTS_FROM = 30_000
 BASE_BYTES = 1.2e9  # torch itself, and the search's scratch space
-COPIES = 3.5  # of a part: as queries, as the pool, and for the neighbours and the summary of each
+COPIES = 3.5  # of a part: the pool, its rounded copy, the queries, their distances and scores
 
 
 def local_lid(

@@ -86,7 +86,7 @@ def _saved_attacks(
     missing = set(keys)
     for file in files:
         with suppress(FileNotFoundError):  # another shard's batches, cleared away meanwhile
-            stored = storage.read_columns(file, "key")["key"]
+            stored = storage.read_parquet(file, "key")["key"]
             if found := missing.intersection(stored):
                 pairs = zip(stored, storage.read_waves(file), strict=True)
                 waves |= {key: wave for key, wave in pairs if key in found}

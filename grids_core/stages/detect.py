@@ -31,13 +31,13 @@ def detect(study: Study, model: str) -> None:
             "benign": " ".join(condition.perturbation for condition in benign),
         }
         rows.append(task | setting | detection_metrics(is_attack, scores))
-    table = pl.DataFrame(rows).to_arrow()
+    table = pl.DataFrame(rows)
     storage.write_parquet(study.detection(model), table, storage.provenance(study))
 
 
 def _features(study: Study, condition: Condition) -> pl.DataFrame:
     """Eq. 6: a row for each utterance, and its harmonic mean LID in a column for each layer."""
-    sums = pl.read_parquet(study.lid(condition), glob=False).filter(k=study.config.detector.k)
+    sums = storage.read_parquet(study.lid(condition)).filter(k=study.config.detector.k)
     lid = pl.col("weight").sum() / pl.col("inverse_sum").sum()
     by_layer = sums.group_by("layer", "utterance", maintain_order=True).agg(lid=lid)
     return by_layer.pivot("layer", index="utterance", values="lid").sort("utterance")

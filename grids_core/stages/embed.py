@@ -5,7 +5,7 @@ import shutil
 from itertools import accumulate
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 
 from grids_core.files import atomic
 from grids_core.seeds import wave_digest
@@ -44,12 +44,9 @@ def embed(study: Study, condition: Condition, shard: str) -> None:
             progress.advance(len(waves[index]))
         made = storage.provenance(study, runs=[encoder.describe()])
 
-    columns = storage.read_columns(audio, "utterance", "realised_snr")
-    table = {
-        "utterance": columns["utterance"],
-        "realised_snr": pa.array(columns["realised_snr"], pa.float64()),
-        "audio_digest": list(map(wave_digest, waves)),
-        "frames": frames,
-        "hypothesis": hypotheses,
-    }
-    storage.write_parquet(study.transcripts(condition, shard), pa.table(table), made)
+    table = storage.read_parquet(audio, "utterance", "realised_snr").with_columns(
+        audio_digest=pl.Series(map(wave_digest, waves)),
+        frames=pl.Series(frames),
+        hypothesis=pl.Series(hypotheses, dtype=pl.String),
+    )
+    storage.write_parquet(study.transcripts(condition, shard), table, made)

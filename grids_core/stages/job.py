@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 def run(stage: Callable[..., None]) -> None:
     """Call `stage` with the study and the script's arguments, conditions by their names."""
-    if "sklearn" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]  # pyarrow would spend 1 s on it
     study = current_study()
     arguments = [study.conditions.get(argument, argument) for argument in sys.argv[1:]]
     try:

@@ -1,9 +1,7 @@
 """One condition's LID: for each layer, k and utterance, the sums behind its harmonic mean."""
 
-from collections import Counter
-
 import numpy as np
-import pyarrow as pa
+import polars as pl
 
 from grids_core.geometry.lid import inverse_lids
 from grids_core.geometry.sampling import REPLICATES, Queries, choose_queries
@@ -16,18 +14,12 @@ from grids_core.study.study import Condition, Study
 
 def lid(study: Study, condition: Condition) -> None:
     settings = study.config.lid
-    ids, frames, digests = [], [], []
-    for shard in study.shards:
-        path = study.transcripts(condition, shard)
-        columns = storage.read_columns(path, "utterance", "frames", "audio_digest")
-        ids += columns["utterance"]
-        frames += columns["frames"]
-        digests += columns["audio_digest"]
+    transcripts = storage.read_transcripts(study, condition)
+    ids, frames = transcripts["utterance"].to_list(), transcripts["frames"].to_list()
     queries = choose_queries(ids, frames, settings.queries, study.config.seed)
     ks = [k for k in study.config.ks if k < sum(frames)]
     # Copies of one recording are at distance zero, even where their batches rounded differently.
-    copies = Counter(digests)
-    is_copy = np.array([copies[digest] > 1 for digest in digests])[queries.utterance]
+    is_copy = transcripts["audio_digest"].is_duplicated().to_numpy()[queries.utterance]
 
     paths = [study.embeddings(condition, shard) for shard in study.shards]
     layers = len(np.load(paths[0], mmap_mode="r"))
@@ -43,19 +35,21 @@ def lid(study: Study, condition: Condition) -> None:
             tables += [_sums(layer + 1, k, ids, queries, inverses[:, i]) for i, k in enumerate(ks)]
             progress.advance()
         made = storage.provenance(study, runs=[{"device": device_name(device)}])
-    storage.write_parquet(study.lid(condition), pa.concat_tables(tables), made)
+    storage.write_parquet(study.lid(condition), pl.concat(tables), made)
 
 
-def _sums(layer: int, k: int, ids: list[str], queries: Queries, inverses: np.ndarray) -> pa.Table:
+def _sums(
+    layer: int, k: int, ids: list[str], queries: Queries, inverses: np.ndarray
+) -> pl.DataFrame:
     cell = queries.utterance * REPLICATES + queries.replicate
     counts = np.bincount(cell)
     used = counts.nonzero()[0]
     defined = ~np.isnan(inverses)
-    return pa.table(
+    return pl.DataFrame(
         {
             "layer": np.full(len(used), layer),
             "k": np.full(len(used), k),
-            "utterance": pa.array(ids).take(used // REPLICATES),
+            "utterance": pl.Series(ids).gather(used // REPLICATES),
             "replicate": used % REPLICATES,
             "queries": counts[used],
             "undefined": np.bincount(cell[~defined], minlength=len(counts))[used],

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 import pyarrow.parquet as pq
 
 from grids_core.errors import GridsError
 from grids_core.files import atomic
-from grids_core.study.study import Study
+from grids_core.study.study import Condition, Study
 
 FORMAT = 1
 LIBRARIES = ("av", "jiwer", "numpy", "scikit-learn", "torch", "torchaudio", "transformers")
@@ -29,11 +29,11 @@ def provenance(study: Study, **facts: object) -> dict[str, Any]:
     }
 
 
-def write_parquet(path: Path, table: pa.Table, made: dict[str, Any]) -> None:
-    is_audio = "samples" in table.column_names  # floats that no codec shrinks by much
+def write_parquet(path: Path, table: pl.DataFrame, made: dict[str, Any]) -> None:
+    is_audio = "samples" in table.columns  # floats that no codec shrinks by much
     with atomic(path) as scratch:
         pq.write_table(
-            table.replace_schema_metadata({"grids": json.dumps(made)}),
+            table.to_arrow().replace_schema_metadata({"grids": json.dumps(made)}),
             scratch,
             compression="none" if is_audio else "zstd",
             use_dictionary=not is_audio,
@@ -41,16 +41,20 @@ def write_parquet(path: Path, table: pa.Table, made: dict[str, Any]) -> None:
         )
 
 
+def read_parquet(path: Path, *columns: str) -> pl.DataFrame:
+    return pl.read_parquet(path, columns=list(columns) or None, glob=False)
+
+
+def read_transcripts(study: Study, condition: Condition) -> pl.DataFrame:
+    """In the order of the frames in the condition's embeddings."""
+    return pl.concat(read_parquet(study.transcripts(condition, shard)) for shard in study.shards)
+
+
 def read_provenance(path: Path) -> dict[str, Any]:
-    made: dict[str, Any] = json.loads(pq.read_schema(path).metadata[b"grids"])
+    made: dict[str, Any] = json.loads(pq.read_metadata(path).metadata[b"grids"])
     if made["format"] > FORMAT:
         raise GridsError(f"{path} was written by a newer GRIDS; upgrade to read it")
     return made
-
-
-def read_columns(path: Path, *columns: str) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = pq.ParquetFile(path).read(columns).to_pydict()
-    return found
 
 
 def write_audio(
@@ -61,16 +65,14 @@ def write_audio(
     snrs: Sequence[float | None],
     made: dict[str, Any],
 ) -> None:
-    ends = np.cumsum([0, *map(len, waves)])
     columns = {
         "utterance": ids,
         "key": keys,
-        "realised_snr": pa.array(snrs, pa.float64()),
-        "samples": pa.LargeListArray.from_arrays(ends, np.concatenate(waves)),
+        "realised_snr": pl.Series(snrs, dtype=pl.Float64),
+        "samples": pl.Series(list(map(pl.Series, waves)), dtype=pl.List(pl.Float32)),
     }
-    write_parquet(path, pa.table(columns), made)
+    write_parquet(path, pl.DataFrame(columns), made)
 
 
 def read_waves(path: Path) -> list[np.ndarray]:
-    column = pq.ParquetFile(path).read(["samples"])["samples"]
-    return [row.values.to_numpy() for row in column]
+    return [row.to_numpy() for row in read_parquet(path, "samples")["samples"]]

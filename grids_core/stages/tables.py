@@ -38,7 +38,7 @@ def tables(study: Study) -> None:
         outdated.unlink()
     for name, table in found.items():
         write_csv(folder / f"{name}.csv", table)
-        storage.write_parquet(folder / f"{name}.parquet", table.to_arrow(), made)
+        storage.write_parquet(folder / f"{name}.parquet", table, made)
     write_text(study.record(), json.dumps(made | {"conditions": runs}, indent=1))
 
 
@@ -53,7 +53,7 @@ def summarise(study: Study, condition: Condition) -> None:
 
 def _detection(study: Study, conditions: pl.DataFrame) -> pl.DataFrame:
     models = [model for model in sorted(study.plan.sources) if study.detection_tasks(model)]
-    parts = [pl.read_parquet(study.detection(model), glob=False) for model in models]
+    parts = [storage.read_parquet(study.detection(model)) for model in models]
     attacks = conditions.select(
         "model", "snr", "realised_snr", "success_rate", attack="perturbation"
     )

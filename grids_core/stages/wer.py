@@ -2,28 +2,27 @@
 
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 
 from grids_core.stages import storage
 from grids_core.study.study import Condition, Study
 from grids_core.text import normalise
 from grids_core.wer import succeeded, word_errors
 
-SCHEMA = pa.schema(
+SCHEMA = pl.Schema(
     {
-        "utterance": pa.string(),
-        "speaker": pa.string(),
-        "realised_snr": pa.float64(),
-        "frames": pa.int64(),
-        "reference": pa.string(),
-        "hypothesis": pa.string(),
-        "words": pa.int64(),
-        "errors": pa.int64(),
-        "wer": pa.float64(),
-        "delta_wer": pa.float64(),
-        "success": pa.bool_(),
-        "drift": pa.float64(),
+        "utterance": pl.String(),
+        "speaker": pl.String(),
+        "realised_snr": pl.Float64(),
+        "frames": pl.Int64(),
+        "reference": pl.String(),
+        "hypothesis": pl.String(),
+        "words": pl.Int64(),
+        "errors": pl.Int64(),
+        "wer": pl.Float64(),
+        "delta_wer": pl.Float64(),
+        "success": pl.Boolean(),
+        "drift": pl.Float64(),
     }
 )
 
@@ -51,10 +50,9 @@ def wer(study: Study, condition: Condition) -> None:
                 "success": succeeded(errors.rate, clean_rate),
             }
         rows.append(row)
-    table = pa.Table.from_pylist(rows, SCHEMA)
+    table = pl.from_dicts(rows, SCHEMA)
     storage.write_parquet(study.wer(condition), table, storage.provenance(study))
 
 
 def _transcripts(study: Study, condition: Condition) -> dict[str, dict[str, Any]]:
-    files = (pq.ParquetFile(study.transcripts(condition, shard)) for shard in study.shards)
-    return {row["utterance"]: row for file in files for row in file.read().to_pylist()}
+    return {row["utterance"]: row for row in storage.read_transcripts(study, condition).to_dicts()}

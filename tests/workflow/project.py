@@ -73,7 +73,7 @@ class Project:
     def run(self, *arguments):
         """The jobs that really ran, by their logs: "rule" or "rule condition", and how many."""
         before = self._logs()
-        assert self.start(*arguments).wait(900) == 0, self.output
+        assert self.start(*arguments).wait(900) == 0, self.output[-3000:]
         return Counter(_job(log) for log, date in self._logs().items() if before.get(log) != date)
 
     def fail(self, *arguments, **options):
