@@ -22,7 +22,8 @@ def jobs_left(study: Study, conditions: Iterable[Condition]) -> list[Cost]:
         stage = "attack" if condition.is_attack else "perturb"
         costs += [job_cost(study, stage, condition, shard) for shard in unmade]
         if unmade or not study.lid(condition).exists():
-            costs += [job_cost(study, "embed", condition, shard) for shard in study.shards]
+            bare = [s for s in study.shards if not study.embeddings(condition, s).exists()]
+            costs += [job_cost(study, "embed", condition, shard) for shard in bare]
             costs.append(job_cost(study, "lid", condition))
     return costs
 

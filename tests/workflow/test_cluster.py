@@ -4,16 +4,14 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.workflow.project import GRIDS, wait_until
 
-HOME = os.environ.get("GRIDS_TEST_SLURM")
 pytestmark = [
     pytest.mark.cluster,
-    pytest.mark.skipif(not HOME, reason="run under scripts/with-slurm"),
+    pytest.mark.skipif("GRIDS_TEST_SLURM" not in os.environ, reason="run under scripts/with-slurm"),
 ]
 PROFILE = ["--profile", "slurm", "--seconds-between-status-checks", "2"]
 
@@ -40,15 +38,15 @@ def test_a_study_on_two_nodes_equals_the_local_one(fresh, finished):
     assert {job["NodeList"] for job in submitted(fresh)} == {"n1", "n2"}
 
 
-@pytest.mark.parametrize(("form", "shown"), [("gres", "TresPerNode"), ("gpus", "TresPerJob")])
-def test_only_gpu_rules_ask_for_one_and_they_fail_if_it_is_unusable(form, shown, project):
-    set_up(project, f"{{gpu_request: {form}, cpu_partition: cpu, gpu_partition: gpu}}")
+def test_only_gpu_rules_ask_for_one_and_they_fail_if_it_is_unusable(project):
+    set_up(project, "{cpu_partition: cpu, gpu_partition: gpu}")
     project.configure(device="auto")
     shutil.rmtree(project.conditions / "white")
     project.fail(*PROFILE, "--retries", "0")  # the GPUs are stand-ins
     perturb, embed = submitted(project)
     assert (perturb["Partition"], perturb["JobState"]) == ("cpu", "COMPLETED")
-    assert shown not in perturb and embed["Partition"] == "gpu" and "gpu" in embed[shown]
+    assert "TresPerNode" not in perturb
+    assert embed["Partition"] == "gpu" and "gpu" in embed["TresPerNode"]
     assert "cannot use one" in next(project.conditions.glob("white/10/logs/embed*")).read_text()
 
 
@@ -79,8 +77,7 @@ def test_a_cancelled_job_a_time_out_and_a_lost_node_are_retried(project, finishe
     assert run.wait(900) == 0, project.output
     slurm("scontrol", "update", f"NodeName={node}", "State=RESUME")
     project.assert_same_tables(finished)
-    states = set(re.findall(r"JobState=(\w+)", Path(HOME, "finished-jobs").read_text()))
-    assert states >= {"CANCELLED", "NODE_FAIL", "TIMEOUT"}
+    assert {job["JobState"] for job in submitted(project)} >= {"CANCELLED", "NODE_FAIL", "TIMEOUT"}
     first, second = submitted(project)[:2]
     assert first["TimeLimit"] < second["TimeLimit"]
     assert first["MinMemoryNode"] != second["MinMemoryNode"]

@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 import grids_core as grids
+from grids_core.study.costs import job_cost
+from grids_core.study.plan import Plan
+from grids_core.study.requests import Site
+from grids_core.study.study import Study
 from grids_core.text import normalise
 from tests.helpers import ROOT, noise, write_wav
 from tests.test_geometry import brute_force
@@ -59,6 +63,18 @@ def test_results_say_how_they_were_made(finished, tiny_checkpoint):
     assert record["config"]["pgd"]["steps"] == 3 and record["format"] == 1
     assert run["device"] == "cpu" and run["precision"] in ("float32", "bfloat16")
     assert str(tiny_checkpoint) in run["checkpoints"] and "torch" in run["libraries"]
+
+
+def test_requests_cover_what_the_jobs_used(finished):
+    study = Study(Plan.model_validate_json(next(finished.results.glob(".plans/*")).read_text()))
+    records = list(finished.conditions.rglob("benchmarks/*.tsv"))
+    assert len(records) == 9
+    for record in records:
+        condition = study.conditions[str(record.parents[1].relative_to(finished.conditions.parent))]
+        cost = job_cost(study, record.name.split("-")[0], condition)
+        asked = Site(gpu_request=None).request(cost, threads=1, attempt=1)
+        used = pl.read_csv(record, separator="\t", null_values=["-", "NA"]).row(0, named=True)
+        assert (used["max_rss"] or 0) < asked["mem_mb"]
 
 
 def test_the_report_stands_alone(finished):
