@@ -41,6 +41,7 @@ FOLDER = Path(__file__).with_name("speech")
 def speak(voice: PiperVoice, sentence: str, speed: float) -> np.ndarray:
     settings = SynthesisConfig(noise_scale=0, noise_w_scale=0)  # no sampling, so it is repeatable
     wave = np.concatenate([part.audio_float_array for part in voice.synthesize(sentence, settings)])
+    wave = np.pad(wave, (2500, 0))  # Piper starts at once, and the model would miss the first word
     return to_16k(0.4 * wave, round(voice.config.sample_rate * speed))
 
 

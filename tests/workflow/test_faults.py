@@ -13,6 +13,8 @@ import psutil
 
 from tests.workflow.project import Project, wait_until
 
+ATTACK_ALONE = ["--until", "attack", "--cores", "1"]
+
 
 def jobs_of(run):
     with suppress(psutil.Error):
@@ -50,16 +52,16 @@ def test_twenty_kills_at_seeded_moments(fresh, finished):
 def test_a_killed_attack_loses_only_its_current_batch(fresh, tmp_path_factory):
     fresh.configure(pgd={"steps": 60})
     undisturbed = fresh.copy(tmp_path_factory.mktemp("undisturbed"))
-    run = fresh.start("--until", "attack")
+    run = fresh.start(*ATTACK_ALONE)
     wait_until(fresh.saved_batches)
     os.killpg(run.pid, signal.SIGKILL)
     run.wait()
     saved = fresh.saved_batches()
     assert "partly" in fresh.status()
 
-    fresh.run("--until", "attack")
+    fresh.run(*ATTACK_ALONE)
     assert saved.items() < fresh.saved_batches().items()
-    undisturbed.run("--until", "attack")
+    undisturbed.run(*ATTACK_ALONE)
     resumed, whole = (
         pl.read_parquet(each.conditions / "pgd-ctc/10/audio") for each in (fresh, undisturbed)
     )
