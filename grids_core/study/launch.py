@@ -110,9 +110,10 @@ def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:
     os.environ[PLAN_VARIABLE] = str(plan)
     print(status.size(study), status.work_left(status.jobs_left(study, wanted), cores), flush=True)
     if not all(path.exists() for model in study.plan.sources for path in study.checkpoints(model)):
-        script = SCRIPTS / "fetch.py"
-        environment = os.environ | {"PYTHONPATH": str(_import_path())}
-        if subprocess.run([sys.executable, script], env=environment, check=False).returncode:
+        # As a job is started, but always in this environment, which needs no building.
+        own = os.environ | {"GRIDS_PYTHON": sys.executable, "OMP_NUM_THREADS": "1"}
+        command = ["bash", str(SCRIPTS / "launch.sh"), "fetch.py", os.devnull]
+        if subprocess.run(command, env=own, check=False).returncode:
             raise GridsError("no job was started")
 
 
