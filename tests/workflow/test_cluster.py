@@ -75,7 +75,6 @@ def test_a_cancelled_job_a_time_out_and_a_lost_node_are_retried(project, finishe
     slurm("scontrol", "update", f"JobId={number}", "EndTime=now+1")
 
     assert run.wait(900) == 0, project.output
-    slurm("scontrol", "update", f"NodeName={node}", "State=RESUME")
     project.assert_same_tables(finished)
     assert {job["JobState"] for job in submitted(project)} >= {"CANCELLED", "NODE_FAIL", "TIMEOUT"}
     first, second = submitted(project)[:2]
