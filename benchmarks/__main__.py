@@ -39,10 +39,12 @@ def lid(options: argparse.Namespace, device: torch.device) -> Iterator[dict[str,
         for layer in options.layers:
             if options.embeddings:
                 stored = StoredLayer(sorted(options.embeddings.glob("*.npy")), layer - 1)
-                yield from lid_rows(device, f"layer {layer}", stored[:frames])
+                yield from lid_rows(device, f"layer {layer}", stored[:frames], options.queries)
             else:
                 name = "synthetic late" if layer > 6 else "synthetic early"
-                yield from lid_rows(device, name, synthetic_frames(frames, layer > 6))
+                yield from lid_rows(
+                    device, name, synthetic_frames(frames, layer > 6), options.queries
+                )
 
 
 def scale(options: argparse.Namespace, device: torch.device) -> Iterator[dict[str, object]]:
@@ -63,6 +65,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int)
     parser.add_argument("--loss", nargs="+", default=["ctc", "mse"])
     parser.add_argument("--frames", type=int, nargs="+", default=[20_000, PAPER_FRAMES])
+    parser.add_argument("--queries", type=int, help="time GRIDS on a sample, as the peers are")
     parser.add_argument("--layers", type=int, nargs="+", default=[2, 11])
     parser.add_argument(
         "--embeddings", type=Path, help="a kept embeddings/ folder, for real frames"

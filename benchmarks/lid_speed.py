@@ -8,13 +8,14 @@ import numpy as np
 import torch
 
 from benchmarks.machine import product_rate, timed
-from grids_core.geometry.lid import local_lid
+from grids_core.geometry.lid import estimate, pool_of
 from grids_core.hardware import exact_float32
 
 K = 200
 WIDTH = 768
 PEER_QUERIES = {"cpu": 2048, "cuda": 65_536}  # a flat search takes the same time for each query
-CHECKED = 256
+UTTERANCE = 350  # frames in a row
+CHECKED = 3  # utterances
 
 
 def synthetic_frames(count: int, late: bool, seed: int = 0) -> np.ndarray:
@@ -78,25 +79,34 @@ def peers(
         yield "scikit-dimension", len(pool), partial(MLE().fit_transform_pw, pool, n_neighbors=K)
 
 
-def lid_rows(device: torch.device, name: str, frames: np.ndarray) -> Iterator[dict[str, object]]:
+def lid_rows(
+    device: torch.device, name: str, frames: np.ndarray, sample: int | None
+) -> Iterator[dict[str, object]]:
+    """With `sample`, GRIDS too is timed on so many queries. Its set-up is scaled with them."""
     standardised = (frames - frames.mean(0, np.float64).astype(np.float32)) / frames.std(0)
     rate = product_rate(device, torch.float32)
-    lids: list[np.ndarray] = []
+    starts = UTTERANCE * np.random.default_rng(0).permutation(len(frames) // UTTERANCE)
+    runs = starts[: max(CHECKED, (sample or 0) // UTTERANCE), None] + np.arange(UTTERANCE)
+    asked = np.sort(runs, None) if sample else np.arange(len(frames))
+    inverses: list[np.ndarray] = []
 
     def ours() -> None:
-        lids.append(local_lid(frames, K, device=device))
+        inverses.append(estimate(pool_of(frames, device, 8), asked, [K], "auto").inverses[:, 0])
 
     if device.type == "cuda":
-        local_lid(frames[:30_000], K, device=device)  # loads the kernels
+        estimate(
+            pool_of(frames[:30_000], device, 8), np.arange(10_000), [K], "auto"
+        )  # loads the kernels
     first = 0.0
-    for by, queries, search in (*peers(standardised, device), ("grids", len(frames), ours)):
+    for by, queries, search in (*peers(standardised, device), ("grids", len(asked), ours)):
         timing = timed(search, device)
         seconds = timing.seconds * len(frames) / queries
         first = first or seconds
-        layer_error = frame_error = ""
-        if lids:
-            rows = np.random.default_rng(0).permutation(len(frames))[:CHECKED]
-            found, truth = 1 / lids[0][rows], brute_force(standardised, rows, device)
+        layer_error = utterance_error = frame_error = ""
+        if inverses:
+            found = inverses[0][np.searchsorted(asked, runs[:CHECKED])]
+            truth = np.stack([brute_force(standardised, rows, device) for rows in runs[:CHECKED]])
+            utterance_error = f"{np.abs(truth.mean(1) / found.mean(1) - 1).max():.1e}"
             layer_error = f"{abs(truth.mean() / found.mean() - 1):.1e}"
             frame_error = f"{np.abs(truth / found - 1).max():.1e}"
         yield {
@@ -109,5 +119,6 @@ def lid_rows(device: torch.device, name: str, frames: np.ndarray) -> Iterator[di
             "float32_tflops": f"{rate / 1e12:.4g}",
             "share_of_rate": f"{2 * len(frames) * frames.size / seconds / rate:.2f}",
             "mean_error": layer_error,
+            "worst_utterance_error": utterance_error,
             "worst_frame_error": frame_error,
         }

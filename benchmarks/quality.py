@@ -19,6 +19,7 @@ from grids_core.encoders.batching import batches
 from grids_core.encoders.encoder import Encoder
 from grids_core.encoders.pretrained import read_pretrained
 from grids_core.hardware import exact_float32, pick_attack_precision, pick_device
+from grids_core.recipes import Recipe
 
 
 def main() -> None:
@@ -63,7 +64,9 @@ def main() -> None:
                     with EmulatedProducts() if emulated else nullcontext():
                         for batch in batches(list(map(len, waves)), 48):
                             members = [victims[index] for index in batch]
-                            found = attack_batch(encoder, members, loss, snr, options.steps, 0.01)
+                            found = attack_batch(
+                                encoder, members, Recipe(loss), snr, options.steps, 0.01
+                            )
                             for index, wave in zip(batch, found, strict=True):
                                 attacked[index] = wave
                 with exact_float32():

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.lid_speed import K, synthetic_frames
-from grids_core.geometry.lid import inverse_lids
+from grids_core.geometry.lid import estimate, pool_of
 from grids_core.geometry.stored import StoredLayer
 
 
@@ -33,7 +33,7 @@ def _job(
     layer = StoredLayer(paths, 0)
     rows = np.sort(np.random.default_rng(0).permutation(layer.shape[0])[:queries])
     started = time.perf_counter()
-    inverse_lids(layer, rows, [K], "auto", device, memory_gb)
+    estimate(pool_of(layer, device, memory_gb), rows, [K], "auto")
     seconds = time.perf_counter() - started
     peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
     return {

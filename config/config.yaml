@@ -7,4 +7,5 @@ models:
     checkpoint: facebook/wav2vec2-base-960h
 perturbations: [gaussian, babble, speech, pgd-mse, pgd-ctc]
 snrs: [10, 30]
-pgd: {steps: 5, eta: 0.1}
+pgd: {steps: 3, eta: 0.17}
+signatures: {attacks_per_algorithm: 8, max_steps: 4, crop_seconds: 1, epochs: 4}

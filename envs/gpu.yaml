@@ -11,10 +11,12 @@ dependencies:
       - jinja2==3.1.6
       - jiwer==4.0.0
       - matplotlib==3.11.2
+      - num2words==0.5.14
       - numpy==2.4.6
       - polars==2.2.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pyspellchecker==0.9.1
       - pyyaml==6.0.5
       - safetensors==0.8.0
       - scikit-learn==1.9.1

@@ -2,7 +2,9 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import yaml
@@ -17,9 +19,12 @@ from pydantic import (
 )
 
 from grids_core.errors import GridsError
+from grids_core.recipes import DEFAULT_TARGET
 
 Benign = Literal["gaussian", "white", "babble", "speech"]
-Attack = Literal["pgd-mse", "pgd-ctc"]
+Attack = Literal[
+    "pgd-mse", "pgd-ctc", "pgd-target", "pgd-linf", "pgd-l1", "pgd-l2", "fgsm", "iter-fgsm"
+]
 BENIGN: tuple[str, ...] = get_args(Benign)
 ATTACKS: tuple[str, ...] = get_args(Attack)
 FOLDS = 5
@@ -46,6 +51,7 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 Count = Annotated[Integer, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Neighbours = Annotated[Integer, Field(ge=2, le=2000)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -91,10 +97,10 @@ class Corpus(Section):
 
 
 class Model(Section):
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
+    name: Name
     """Its name in folders and tables."""
     checkpoint: str
-    """Hub name or folder of a wav2vec 2.0, WavLM or HuBERT model with a CTC head."""
+    """Hub name or folder of a wav2vec 2.0, WavLM, HuBERT or Whisper model. WER needs a CTC head."""
     encoder: str | None = None
     """Another checkpoint for hidden states and the MSE attack."""
     revision: str | None = None
@@ -106,11 +112,28 @@ class Babble(Section):
     """A babble recording, or a folder of them. Otherwise, six other speakers of the corpus."""
 
 
+class Own(Section):
+    name: Name
+    noise: UserPath | None = None
+    audio: UserPath | None = None
+    attack: bool = False
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.noise is None) == (self.audio is None):
+            raise ValueError("give either `noise`, to mix in, or `audio` that is already processed")
+        if self.name.lower() in ("clean", *BENIGN, *ATTACKS):
+            raise ValueError(f"{self.name} is a built-in perturbation; choose another name")
+        return self
+
+
 class Pgd(Section):
     steps: Count = 300
     """Gradient steps of each attack."""
     eta: Positive = 0.01
     """The base step, as a share of the SNR budget."""
+    target: Annotated[str, Field(pattern=r"\w")] = DEFAULT_TARGET
+    """What `pgd-target` makes the model hear: as many of these words as the audio can hold."""
 
 
 class Lid(Section):
@@ -131,11 +154,34 @@ class Detector(Section):
     """The inverse strength of its logistic regression's L2 penalty."""
 
 
+class Monitor(Section):
+    enabled: bool = True
+    """Fit and test a monitor, if the study has an attack and a benign perturbation."""
+    false_alarms: Annotated[Number, Field(gt=0, lt=0.5)] = 0.01
+    """The share of benign recordings that it may call attacks."""
+    max_utterances: Annotated[Integer, Field(ge=FOLDS)] = 200
+    """Of each condition, to learn from."""
+    channels: Count = 8
+    """Further benign versions of each utterance: noises, rooms, codecs and so on."""
+    corpus: Corpus | None = None
+    """More benign speech, which is never attacked and so costs little: {path: ...}."""
+
+
 class Signatures(Section):
     attacks_per_algorithm: Count = 2000
+    """Successful attacks on the speaker classifier. The other victims get a share of this."""
     max_steps: Count = 200
-    crop_seconds: Positive = 4
+    """A bound on the steps of one restart or bisection of an attack."""
+    crop_seconds: Annotated[Number, Field(ge=0.2, le=30)] = 4
+    """The most of an utterance that is attacked or trained on at once."""
     epochs: Count = 20
+    """The most for any network. An extractor stops sooner if it no longer improves."""
+    sign_steps: bool = False
+    """Let PGD-L1 and PGD-L2 step by the gradient's sign, as the published recipe does."""
+    trials: UserPath | None = None
+    """A VoxCeleb trial list. Otherwise, a fifth of the speakers are kept for verification."""
+    trial_audio: UserPath | None = None
+    """The folder at which its paths start. Otherwise, the corpus."""
 
 
 class Config(Section):
@@ -154,15 +200,19 @@ class Config(Section):
         "pgd-mse",
         "pgd-ctc",
     ]
-    """Any of gaussian, white, babble, speech, pgd-mse and pgd-ctc. Clean speech always runs."""
+    """Also white, pgd-target, pgd-linf, pgd-l1, pgd-l2, fgsm and iter-fgsm. Clean always runs."""
+    own_perturbations: list[Own] = []
+    """Each is {name, noise: FOLDER}, mixed in at every SNR, or {name, audio: FOLDER} of recordings
+    that are already processed and named by utterance id. Add `attack: true` to an attack."""
     snrs: Distinct[Annotated[Number, Field(ge=-40, le=100)]] = [0, 10, 20, 30, 40]
     """Target signal-to-noise ratios, in dB."""
     babble: Babble = Babble()
     pgd: Pgd = Pgd()
     lid: Lid = Lid()
     detector: Detector = Detector()
+    monitor: Monitor = Monitor()
     signatures: Signatures = Signatures()
-    """Reserved for the attack-signature study. No rule reads it."""
+    """For the target `signatures`."""
     keep_embeddings: bool = False
     """Keep the hidden states, 1.8 MB for each second of audio with a base model."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -174,11 +224,23 @@ class Config(Section):
     shard_seconds: Positive = 2000
     """The most audio in one job."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _own_may_be_listed_too(cls, given: Any) -> Any:
+        with suppress(TypeError, KeyError):  # left for the fields' own messages
+            own = [each["name"] for each in given["own_perturbations"]]
+            if isinstance(given["perturbations"], list):
+                return given | {
+                    "perturbations": [p for p in given["perturbations"] if p not in own]
+                }
+        return given
+
     @model_validator(mode="after")
     def _usable_as_paths(self) -> Self:
-        names = [model.name.lower() for model in self.models]
-        if len(set(names)) < len(names):
-            raise ValueError("models: two have the same name; rename one")
+        for key in ("models", "own_perturbations"):
+            names = [each.name.lower() for each in getattr(self, key)]
+            if len(set(names)) < len(names):
+                raise ValueError(f"{key}: two have the same name; rename one")
         if set("{}") & set(str(self.results)):
             raise ValueError("results: Snakemake reads braces as wildcards; choose another folder")
         return self
@@ -237,4 +299,6 @@ def _keys_at(section: Any, place: tuple[str | int, ...]) -> list[str]:
     for part in place:
         is_index = isinstance(part, int)
         section = get_args(section)[0] if is_index else section.model_fields[part].annotation
+        if isinstance(section, UnionType):  # an optional section
+            section = get_args(section)[0]
     return list(section.model_fields)

@@ -13,6 +13,7 @@ class Listed:
     text: str | None = None
     speaker: str | None = None
     span: tuple[float, float] | None = None  # seconds, where it is part of a longer recording
+    problem: str | None = None  # why it cannot be used, where the listing alone shows that
 
     @property
     def voice(self) -> str:

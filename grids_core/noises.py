@@ -11,6 +11,7 @@ from grids_core.snr import add_at_snr, norm
 
 GAUSSIAN_SIGMA = 0.01
 BABBLE_TALKERS = 6
+MOST_DELAY_SECONDS = 0.5  # that processing may add or remove
 
 
 class Ring:
@@ -49,16 +50,28 @@ def add_noise(
     sources: Sequence[np.ndarray],
     seed: tuple[object, ...],
 ) -> np.ndarray:
-    """`sources` are the competing talker for `speech`, and the clip or the talkers for `babble`."""
+    """`sources` are the competing talker for `speech`, and otherwise a clip or talkers."""
     random = generator(*seed)
     if perturbation in ("gaussian", "white"):
         noise = GAUSSIAN_SIGMA * random.standard_normal(len(clean))
     else:
         noise = np.zeros(len(clean))
         for source in sources:
-            start = random.integers(len(source)) if perturbation == "babble" else 0
+            start = random.integers(len(source)) if perturbation != "speech" else 0
             noise += _looped(source, int(start), len(clean)) * len(source) ** 0.5 / norm(source)
     return add_at_snr(clean, noise, snr, cap_only=perturbation == "gaussian")
+
+
+def aligned(processed: np.ndarray, clean: np.ndarray) -> np.ndarray:
+    """`processed` as it is if it has the length of `clean`; otherwise without its delay."""
+    spare = len(processed) - len(clean)
+    if not spare:
+        return processed
+    size = len(processed) + len(clean)
+    matches = np.fft.irfft(np.fft.rfft(processed, size) * np.fft.rfft(clean, size).conj(), size)
+    delays = np.arange(min(spare, 0), max(spare, 0) + 1)
+    start = abs(spare) + delays[np.abs(matches[delays]).argmax()]
+    return np.pad(processed, abs(spare))[start : start + len(clean)]
 
 
 def _looped(source: np.ndarray, start: int, samples: int) -> np.ndarray:

@@ -36,3 +36,8 @@ def realised_snr(clean: np.ndarray, perturbed: np.ndarray) -> float:
     """Eq. 7, in dB; infinite when nothing was added."""
     added = norm(perturbed.astype(np.float64) - clean)
     return 20 * math.log10(norm(clean) / added) if added else math.inf
+
+
+def to_16_bits(wave: np.ndarray) -> np.ndarray:
+    """As a 16-bit file would give it back."""
+    return (np.round(wave * 2**15).clip(-(2**15), 2**15 - 1) / 2**15).astype(np.float32)

@@ -9,6 +9,7 @@ _APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 # Accents on Latin letters only: in other scripts the marks are letters' own parts.
 _LATIN_ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _LOOSE_APOSTROPHES = re.compile(r"(?<!\w)'|'(?!\w)")
+FORMULA = r"^(\s*[=+\-@])"  # how text begins that a spreadsheet would run
 
 
 def normalise(text: str, *, keep_accents: bool = False) -> str:
@@ -19,6 +20,10 @@ def normalise(text: str, *, keep_accents: bool = False) -> str:
     text = unicodedata.normalize("NFC", text)
     text = "".join(c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
     return " ".join(_LOOSE_APOSTROPHES.sub(" ", text).split())
+
+
+def inert(text: str) -> str:
+    return re.sub(FORMULA, r"'\1", text)
 
 
 def frames_needed(labels: Sequence[object]) -> int:

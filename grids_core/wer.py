@@ -31,3 +31,16 @@ def word_errors(reference: str, hypothesis: str) -> WordErrors:
 
 def succeeded(wer: float, clean_wer: float) -> bool:
     return wer >= SUCCESS_FLOOR - _ROUNDING and wer - clean_wer >= SUCCESS_RISE - _ROUNDING
+
+
+def alignment(reference: str, hypothesis: str) -> list[tuple[str, str]]:
+    """Runs of words as (said, heard). The two are equal where there is no error."""
+    aligned = jiwer.process_words(normalise(reference), normalise(hypothesis))
+    (said,), (heard,) = aligned.references, aligned.hypotheses
+    return [
+        (
+            " ".join(said[run.ref_start_idx : run.ref_end_idx]),
+            " ".join(heard[run.hyp_start_idx : run.hyp_end_idx]),
+        )
+        for run in aligned.alignments[0]
+    ]

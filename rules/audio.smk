@@ -3,7 +3,7 @@
 
 
 rule perturb:
-    """Clean speech, or speech with benign noise."""
+    """Clean speech, speech with noise, or a user's processed audio."""
     output:
         f"{CONDITION}/audio/{{shard}}-{{key}}.parquet",
     log:
@@ -11,7 +11,7 @@ rule perturb:
     benchmark:
         f"{CONDITION}/benchmarks/perturb-{{shard}}-{{key}}.tsv"
     wildcard_constraints:
-        condition=conditions_of(["clean", *BENIGN]),
+        condition=conditions_made(by_gradient=False),
     conda:
         environment
     resources:
@@ -21,7 +21,7 @@ rule perturb:
 
 
 rule attack:
-    """Speech under a PGD attack."""
+    """Speech under a gradient attack."""
     output:
         f"{CONDITION}/audio/{{shard}}-{{key}}.parquet",
     log:
@@ -29,7 +29,7 @@ rule attack:
     benchmark:
         f"{CONDITION}/benchmarks/attack-{{shard}}-{{key}}.tsv"
     wildcard_constraints:
-        condition=conditions_of(ATTACKS),
+        condition=conditions_made(by_gradient=True),
     conda:
         environment
     threads: threads_of("attack")

@@ -1,9 +1,11 @@
 from functools import cache
 from pathlib import Path
 
-from grids_core.config import ATTACKS, BENIGN
+from grids_core.config import ATTACKS
 from grids_core.places import WORKFLOW
-from grids_core.study import launch
+from grids_core.study import launch, status
+from grids_core.study.monitoring import evaluations, monitored, tables_record
+from grids_core.study.signing import EXTRACTORS, SignatureStudy
 
 with launch.plain_errors():
     if workflow.is_main_process:
@@ -14,6 +16,8 @@ with launch.plain_errors():
     else:
         study = launch.current_study()
 
+signing = SignatureStudy(study)
+MONITORS = monitored(study)
 RESULTS = study.results.as_posix()
 CONDITION = f"{RESULTS}/conditions/{{condition}}"
 TARGETS = {
@@ -28,15 +32,27 @@ CONDITIONS_EMBEDDED_AT_ONCE = {"local": 2, "cluster": 4}
 
 
 wildcard_constraints:
-    condition=r"[^/]+/(clean|[^/]+/[-+.e\d]+)",
+    condition=r"[^/]+/[^/]+(/[-+.e\d]+)?",
+    algorithm=r"[^/]+",
+    system=r"[a-z]+",
+    task=r"[a-z]+",
+    on=r"[a-z]+",
+    part=r"\d+",
     model=r"[^/]+",
     shard=r"s[01]*",
     key=r"[0-9a-f]{16}",
 
 
-def conditions_of(perturbations):
-    """A wildcard constraint for these perturbations' conditions."""
-    return rf"[^/]+/({'|'.join(perturbations)})(/[-+.e\d]+)?"
+def conditions_made(by_gradient):
+    """A wildcard constraint."""
+    is_attack = f"({'|'.join(ATTACKS)})/"
+    return rf"[^/]+/(?{'=' if by_gradient else '!'}{is_attack})[^/]+(/[-+.e\d]+)?"
+
+
+def wants(target):
+    """Whether this run is for the GRIDS study ("all"), or for "signatures"."""
+    targets = set(workflow.dag_settings.targets) or {"all"}
+    return target in targets or (target == "all" and "signatures" not in targets)
 
 
 def condition_of(wildcards):
@@ -92,4 +108,17 @@ def begin_run():
                 study.config.device = "cuda" if site().gpu_request else "cpu"
         launch.tell_jobs(WITH_CONDA)
         cores = site().cores if on_cluster() else workflow.cores
-        launch.begin(study, wanted_conditions() or study.conditions.values(), cores)
+        launch.begin(study, work_left(), cores)
+
+
+def work_left():
+    work = []
+    if wants("all"):
+        conditions = wanted_conditions() or study.conditions.values()
+        work += status.jobs_left(study, conditions)
+        if len(conditions) == len(study.conditions):
+            work += status.monitor_jobs_left(study)
+    if wants("signatures"):
+        signing.splits  # refuses a corpus with too few speakers
+        work += status.signature_jobs_left(signing)
+    return work

@@ -23,12 +23,13 @@ rule embed:
 
 
 rule lid:
-    """Each layer's LID, for every k, among all frames of the condition."""
+    """Each layer's LID, for every k, among all frames of the condition; and its global measures."""
     input:
         lambda wildcards: each_shard(study.embeddings, condition_of(wildcards)),
         lambda wildcards: each_shard(study.transcripts, condition_of(wildcards)),
     output:
         f"{CONDITION}/lid-{{key}}.parquet",
+        f"{CONDITION}/sketch-{{key}}.safetensors",
     log:
         f"{CONDITION}/logs/lid-{{key}}.log",
     benchmark:

@@ -1,5 +1,5 @@
 from grids_core.study import requests
-from grids_core.study.costs import job_cost
+from grids_core.study.costs import job_cost, monitor_cost, signature_cost
 
 LOCAL_GPUS = 0 if study.config.device == "cpu" else requests.gpus_here()
 
@@ -25,13 +25,18 @@ def environment(wildcards):
 
 
 @cache
-def cost(stage, condition, shard):
-    return job_cost(study, stage, study.conditions[condition], shard)
+def cost(stage, condition=None, shard=None, model=None, algorithm="", system="", **_):
+    if stage in ("perturb", "attack", "embed", "lid"):
+        return job_cost(study, stage, study.conditions[condition], shard)
+    if model or condition:
+        monitoring = MONITORS[model or study.conditions[condition].model]
+        return monitor_cost(monitoring, stage, shard)
+    return signature_cost(signing, stage, algorithm, system)
 
 
-def threads_of(stage):
+def threads_of(stage, **known):
     def count(wildcards):
-        job = cost(stage, wildcards.condition, wildcards.get("shard"))
+        job = cost(stage, **known, **dict(wildcards.items()))
         if on_cluster():
             return requests.threads(job, site().cores, gpus=site().gives_gpu(stage))
         return requests.threads(job, workflow._cores or 1, LOCAL_GPUS)
@@ -39,12 +44,10 @@ def threads_of(stage):
     return count
 
 
-def resources_of(stage=None):
-    """What a job of `stage` asks for; without a stage, a small job's."""
-
+def resources_of(stage, **known):
     def resource(name):
         def amount(wildcards, threads, attempt):
-            job = stage and cost(stage, wildcards.condition, wildcards.get("shard"))
+            job = cost(stage, **known, **dict(wildcards.items()))
             place = site() if on_cluster() else requests.Site(gpu_request=None)
             return place.request(job, threads, attempt)[name]
 

@@ -45,12 +45,14 @@ rule tables:
             for model in study.plan.sources
             if study.detection_tasks(model)
         ],
+        evaluations(study),
     output:
         [
             report(str(path), category="Tables") if path.suffix == ".csv" else path
             for path in study.tables()
         ],
-        study.record(),
+        study.excerpts(),
+        tables_record(study),
     log:
         f"{RESULTS}/logs/tables.log",
     localrule: True
@@ -63,7 +65,8 @@ rule tables:
 rule report:
     """One page that opens offline."""
     input:
-        rules.tables.output,
+        lambda wildcards: rules.tables.output if wants("all") else [],
+        lambda wildcards: rules.experiments.output if wants("signatures") else [],
     output:
         report(f"{RESULTS}/report.html", category="Report"),
     log:

@@ -59,6 +59,25 @@ def save_tiny_model(folder, architecture="wav2vec2-base", *, lower=False, normal
     return model
 
 
+def save_tiny_whisper(folder):
+    """It hears 0.8 s at a time."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 24}
+    settings = {
+        f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in sizes.items()
+    }
+    model = transformers.WhisperModel(
+        transformers.WhisperConfig(d_model=16, max_source_positions=40, **settings)
+    )
+    for tensor in model.eval().requires_grad_(False).state_dict().values():
+        tensor += 0.1 * torch.randn_like(tensor)
+    model.save_pretrained(folder)
+    return model
+
+
 def noise(samples, seed=0, level=0.1):
     return (level * np.random.default_rng(seed).standard_normal(samples)).astype(np.float32)
 

@@ -6,9 +6,11 @@ import grids_core as grids
 from benchmarks.attack_peers import plain_loss, plain_pgd
 from grids_core.attacks import losses
 from grids_core.attacks.ascent import ascend
+from grids_core.attacks.norms import NORMS
 from grids_core.attacks.recogniser import Victim, attack_batch
 from grids_core.encoders.batching import padded
 from grids_core.hardware import exact_float32
+from grids_core.recipes import RECIPES, Recipe
 from grids_core.snr import realised_snr
 from tests.helpers import noise, relative_error, save_tiny_model
 
@@ -61,20 +63,26 @@ def test_the_attack_follows_the_papers_update_rule(loss, tmp_path, device):
     model = save_tiny_model(tmp_path)
     encoder = grids.load_encoder(tmp_path, device=device, precision="float32")
     victims = victims_of(encoder)
-    found = attack_batch(encoder, victims, loss, 20, steps=4, eta=0.2)
+    found = attack_batch(encoder, victims, Recipe(loss), 20, steps=4, eta=0.2)
     for victim, wave in zip(victims, found, strict=True):
         expected = plain_pgd(model, victim, loss, 20, steps=4, eta=0.2)
         assert relative_error(wave - victim.wave, expected - victim.wave) < 0.01
 
 
-def test_a_linear_loss_ends_at_its_known_optimum_and_bad_rows_stay_apart():
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_linear_loss_ends_at_its_known_optimum_and_bad_rows_stay_apart(norm):
     slope = torch.randn(4, 50, generator=torch.Generator().manual_seed(0))
     slope[1], slope[2], slope[3] = 1e-30 * slope[1], torch.nan, 0
     budgets = torch.tensor([2.0, 1e-6, 1.0, 1.0])
-    zeros, start = torch.zeros(4, 50), torch.ones(4, 50)
-    delta, finite = ascend(lambda _: slope, zeros, start, budgets, steps=300, eta=0.05)
-    best = torch.nn.functional.normalize(slope[:2].double(), eps=0).float()
-    torch.testing.assert_close(delta[:2] / budgets[:2, None], best, atol=1e-4, rtol=0)
+    zeros, start = torch.zeros(4, 50), torch.full((4, 50), 1e-3)
+    delta, finite = ascend(lambda _: slope, zeros, start, budgets, NORMS[norm], [0.5] * 900)
+    sizes = slope[:2].abs()
+    best = {
+        "l1": slope[:2].sign() * (sizes == sizes.amax(1, keepdim=True)),
+        "l2": torch.nn.functional.normalize(slope[:2].double(), eps=0).float(),
+        "linf": slope[:2].sign(),
+    }
+    torch.testing.assert_close(delta[:2], best[norm], atol=1e-4, rtol=0)
     assert finite.tolist() == [True, True, False, True] and delta.isfinite().all()
 
 
@@ -127,9 +135,31 @@ def test_an_overflow_in_16_bits_is_redone_in_float32(tiny_checkpoint, monkeypatc
         ([np.zeros(800, np.float32)], ["a"], {}, "silence"),
         ([noise(8000)], ["привет"], {}, "no character"),
         ([noise(800)], ["a", "b"], {}, "one entry for each"),
-        ([noise(800)], ["a"], {"loss": "kl"}, "'ctc' or 'mse'"),
+        ([noise(800)], ["a"], {"loss": "kl"}, "'ctc', 'mse' or"),
     ],
 )
 def test_meaningless_attacks_are_refused(tiny_checkpoint, waves, texts, options, message):
     with pytest.raises(grids.GridsError, match=message):
         grids.pgd(grids.load_encoder(tiny_checkpoint), waves, texts, steps=1, **options)
+
+
+def test_the_targeted_attack_lowers_the_loss_of_as_many_words_as_fit(tmp_path, device):
+    model, encoder = save_tiny_model(tmp_path), grids.load_encoder(tmp_path, device=device)
+    (attacked,) = grids.pgd(
+        encoder, WAVES[3:], ["open 2 doors"], loss="target", snr=10, steps=8, eta=0.1
+    )
+    loss = plain_loss(
+        model, Victim(WAVES[3], encoder.recogniser.vocabulary.labels("open two"), ()), "ctc"
+    )
+    assert loss(torch.tensor(attacked)) < 0.95 * loss(torch.tensor(WAVES[3]))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_each_recipe_lands_on_its_snr_in_the_shape_of_its_norm(name, tiny_checkpoint, device):
+    encoder = grids.load_encoder(tiny_checkpoint, device=device)
+    attacked = attack_batch(encoder, victims_of(encoder), RECIPES[name], 20, steps=12, eta=0.3)[0]
+    sizes = np.abs(attacked - WAVES[0])
+    crest = sizes.max() / np.sqrt(np.mean(sizes**2))
+    assert realised_snr(WAVES[0], attacked) == pytest.approx(20, abs=0.01)
+    assert (crest < 2) == (RECIPES[name].norm == "linf")
+    assert (np.median(sizes) == 0) == (RECIPES[name].norm == "l1")

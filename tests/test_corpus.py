@@ -11,12 +11,14 @@ import pytest
 from scipy.io import wavfile
 
 from grids_core.audio import read_audio
-from grids_core.config import Corpus
+from grids_core.config import Corpus, Own
 from grids_core.corpus import download
 from grids_core.corpus.listing import list_corpus
 from grids_core.corpus.probe import FileFacts, load
 from grids_core.corpus.selection import select_utterances
+from grids_core.corpus.trials import read_trials
 from grids_core.errors import GridsError
+from grids_core.study.own import own_recordings
 from tests.helpers import DEMO, LIBRISPEECH, needs_librispeech, noise, write_corpus, write_wav
 
 
@@ -80,10 +82,10 @@ def test_common_voice_keeps_quotation_marks_and_finds_its_clips(tmp_path):
         (b"path\n", "no recordings"),
     ],
 )
-def test_an_ambiguous_manifest_names_the_cause(content, message, tmp_path):
+def test_an_ambiguous_manifest_names_the_cause(content, message, tmp_path, select):
     (tmp_path / "m.csv").write_bytes(content)
     with pytest.raises(GridsError, match=message):
-        list_corpus(tmp_path / "m.csv")
+        select(tmp_path / "m.csv")
 
 
 @pytest.mark.parametrize("name", MANIFESTS)
@@ -212,3 +214,52 @@ def test_a_download_is_kept_only_if_its_checksum_matches(tmp_path, monkeypatch):
         download.download_librispeech("test-clean", target)
         server.shutdown()
     assert [each.id for each in list_corpus(target)] == ["1/a"]
+
+
+def test_one_name_in_two_folders_or_formats_is_two_utterances(tmp_path):
+    for name in ("a/x.wav", "b/x.wav", "b/x.WAV"):
+        write_wav(tmp_path / name, noise(800))
+    assert [each.id for each in list_corpus(tmp_path)] == ["a/x", "b/x.WAV", "b/x.wav"]
+
+
+def test_damaged_kaldi_files_and_trial_lists_are_read_or_refused_but_never_crash(tmp_path, select):
+    write_wav(tmp_path / "r.wav", noise(16_000))
+    files = {
+        "wav.scp": "r r.wav\n",
+        "segments": "u r 0.1 0.5\nv r 0.5 -1\n",
+        "utt2spk": "u s\nv t\n",
+        "trials": "1 r.wav r.wav\n0 r.wav r.wav\n",
+    }
+    random, refused = np.random.default_rng(0), 0
+    pieces = ["", " ", "\n", "\0", "|", "-", "nan", "inf", "1e999", "/", "x" * 300]
+    for _ in range(300):
+        damaged = random.choice(list(files))
+        for name, text in files.items():
+            place = random.integers(len(text))
+            changed = (
+                text[:place]
+                + pieces[random.integers(len(pieces))]
+                + text[place + random.integers(4) :]
+            )
+            (tmp_path / name).write_text(changed if name == damaged else text)
+        try:
+            select(tmp_path)
+            read_trials(tmp_path / "trials", tmp_path, FileFacts(tmp_path / "unsaved"))
+        except GridsError:
+            refused += 1
+    assert 0 < refused < 300
+
+
+def test_processed_audio_is_paired_by_id_or_name_and_what_is_lacking_is_listed(tmp_path, select):
+    utterances, facts = (
+        select(write_corpus(tmp_path / "corpus", 3)),
+        FileFacts(tmp_path / "unsaved"),
+    )
+    own = Own(name="codec", audio=tmp_path / "theirs")
+    write_wav(own.audio / "deep" / "u0.wav", noise(8100))
+    write_wav(own.audio / "u1.wav", noise(30_000))
+    with pytest.raises(GridsError, match=r"(?s)u1.wav lasts 1.88 s.*no recording of u2"):
+        own_recordings(0, own, utterances, facts)
+    assert [(each.id, each.samples) for each in own_recordings(0, own, utterances[:1], facts)] == [
+        ("u0", 8100)
+    ]

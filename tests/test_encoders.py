@@ -11,7 +11,7 @@ from grids_core.encoders import batching
 from grids_core.encoders.checkpoint import Checkpoint
 from grids_core.encoders.encoder import Encoder
 from grids_core.encoders.vocabulary import Vocabulary
-from tests.helpers import ARCHITECTURES, noise, relative_error, save_tiny_model
+from tests.helpers import ARCHITECTURES, noise, relative_error, save_tiny_model, save_tiny_whisper
 
 # The shortest possible, lengths close enough to share a group, and ones that are not whole frames.
 LENGTHS = [400, 16_000, 719, 15_361, 720, 15_680, 5_003]
@@ -126,3 +126,21 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
         return [index * 10 for index in batch]
 
     assert batching.within_memory(run, [3, 1, 4, 2, 0]) == [30, 10, 40, 20, 0]
+
+
+def test_whispers_encoder_equals_transformers_without_the_padding(tmp_path, device, either_layout):
+    model, extractor = save_tiny_whisper(tmp_path), transformers.WhisperFeatureExtractor()
+    waves = [noise(length, seed) for seed, length in enumerate([30_000, 9_000, 8_700, 400])]
+    for wave, found in zip(
+        waves, grids.load_encoder(tmp_path, device=device).encode(waves), strict=True
+    ):
+        pieces = np.split(wave, range(12_800, len(wave), 12_800))
+        mels = extractor(
+            pieces, sampling_rate=16_000, max_length=12_800, return_tensors="pt"
+        ).input_features
+        states = torch.stack(model.encoder(mels, output_hidden_states=True).hidden_states[1:])
+        assert found.text is None and found.hidden.shape[1] == (len(wave) - 80) // 320
+        assert (
+            relative_error(found.hidden, states.flatten(1, 2)[:, : found.hidden.shape[1]].numpy())
+            < 1e-4
+        )

@@ -5,8 +5,11 @@ from scipy.spatial.distance import cdist
 
 import grids_core as grids
 from grids_core.geometry import integer, lid
+from grids_core.geometry.estimator import is_stable
 from grids_core.geometry.sampling import choose_queries
 from grids_core.geometry.selection import smallest
+from grids_core.geometry.spectrum import similarities, variances
+from grids_core.summary.spectrum import global_measures
 
 
 def brute_force(points, k, rows=slice(None)):
@@ -106,7 +109,9 @@ def test_the_points_are_left_as_they_were():
 def test_a_pool_in_parts_gives_every_k_as_a_whole_one_does(every, monkeypatch):
     monkeypatch.setattr(lid, "COPIES", 1e4)  # parts of 80 kB
     points, rows = with_collapsed_frames(1500), np.arange(0, 1500, every)
-    found = lid.inverse_lids(points, rows, [5, 400], "auto", torch.device("cpu"), 2)
+    found = lid.estimate(
+        lid.pool_of(points, torch.device("cpu"), 2), rows, [5, 400], "auto"
+    ).inverses
     for column, k in enumerate([5, 400]):
         assert_same_lid(1 / found[:, column], brute_force(points, k, rows))
 
@@ -141,3 +146,48 @@ def test_sampled_queries_cover_every_utterance_and_stand_for_all_frames(wanted):
     assert len(set(queries.rows)) == wanted and (np.diff(queries.rows) > 0).all()
     assert np.array_equal(np.repeat(range(4), frames)[queries.rows], queries.utterance)
     np.testing.assert_allclose(np.bincount(queries.utterance, queries.weight), frames)
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 5])
+def test_the_stable_estimate_recovers_a_sphere_whatever_collapsed_frames_do(dimension):
+    random = np.random.default_rng(0)
+    sphere = random.standard_normal((3000, dimension + 1))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    assert lid.stable_lid(sphere, 50) == pytest.approx(dimension, rel=0.06)
+
+    def with_clumps(size):
+        clumps = 3 * sphere[:3].repeat(30, 0) + size * random.standard_normal((90, dimension + 1))
+        return np.r_[sphere, clumps]
+
+    tight, loose = with_clumps(1e-9), with_clumps(1e-5)
+    assert lid.stable_lid(tight, 50) == pytest.approx(lid.stable_lid(loose, 50), rel=0.01)
+    assert np.mean(1 / lid.local_lid(tight, 50)) > 1.05 * np.mean(1 / lid.local_lid(loose, 50))
+
+
+def test_the_stable_estimate_leaves_out_at_most_15_per_cent():
+    assert is_stable(np.random.default_rng(0).random(1000) ** 8).mean() == pytest.approx(0.86)
+
+
+def test_global_measures_of_known_clouds(device):
+    random = np.random.default_rng(0)
+    frames, turn = (
+        random.standard_normal((4000, 8)),
+        np.linalg.qr(random.standard_normal((8, 8)))[0],
+    )
+    mixed = frames + random.standard_normal((4000, 8))
+    flat = frames * [2, 2, 2, 2, 0, 0, 0, 0]
+
+    def sketch(*layers):
+        pools = [lid.pool_of(each, torch.device(device), 2) for each in layers]
+        return {
+            each.__name__: np.stack(list(map(each, pools))) for each in (variances, similarities)
+        }
+
+    found = global_measures(
+        sketch(7 + 3 * frames @ turn, mixed, flat, frames[::-1]), sketch(*[frames] * 4)
+    )
+    assert found["cka"] == pytest.approx([1, 0.5, 0.5**0.5, 0], abs=0.03)
+    assert found["effective_rank"][[0, 2]] == pytest.approx([8, 4], abs=0.01)
+    assert found["pca_components_90"][2] == 4 and found["pca_top1"][2] == pytest.approx(
+        0.25, abs=0.02
+    )

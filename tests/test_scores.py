@@ -3,10 +3,17 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from grids_core.detection.paper import out_of_fold_scores
+from grids_core.detection.paper import out_of_fold_scores, utterance_folds
 from grids_core.geometry.sampling import choose_queries
-from grids_core.metrics import detection_metrics
+from grids_core.metrics import (
+    correlation,
+    detection_metrics,
+    interval,
+    speaker_weights,
+    weighted_mean,
+)
 from grids_core.stages.lid import _sums
 from grids_core.summary.pooled import Pooled, select_k
 from grids_core.summary.spreadsheet import write_csv
@@ -52,7 +59,10 @@ def test_the_selection_rule(delta, spread, chosen):
 def pooled(inverses, frames, wanted, seed=0):
     ids = [f"u{index}" for index in range(len(frames))]
     queries = choose_queries(ids, frames, wanted, seed)
-    sums = [_sums(i + 1, 9, ids, queries, layer[queries.rows]) for i, layer in enumerate(inverses)]
+    sums = [
+        _sums(i + 1, 9, ids, queries, layer[queries.rows], queries.weight)
+        for i, layer in enumerate(inverses)
+    ]
     return Pooled.from_sums(pl.concat(sums), sum(frames))
 
 
@@ -74,21 +84,45 @@ def test_the_stated_sampling_error_is_the_real_one():
 
 
 def test_detection_metrics_by_hand():
-    found = detection_metrics(np.array([1, 0, 1, 0, 0]), np.array([5, 4, 3, 2, 1]))
-    assert found == pytest.approx({"auroc": 5 / 6, "auprc": (1 + 2 / 3) / 2, "fpr_at_95": 1 / 3})
+    found = detection_metrics(np.array([1, 0, 1, 0, 0]), np.array([5, 4, 3, 2, 1]), np.ones((2, 5)))
+    assert [found[name] for name in ("auroc", "auprc", "fpr_at_95")] == pytest.approx(
+        [5 / 6, 5 / 6, 1 / 3]
+    )
+
+
+def test_weighted_metrics_with_ties_equal_those_of_repeated_rows():
+    random = np.random.default_rng(0)
+    is_attack, counts = random.random(80) < 0.4, random.integers(4, size=80)
+    scores = random.integers(6, size=80) + 2.0 * is_attack
+    repeated, weights = (is_attack.repeat(counts), scores.repeat(counts)), np.stack([counts] * 2)
+    found = detection_metrics(is_attack, scores, weights)
+    assert found["auroc"] == pytest.approx(roc_auc_score(*repeated))
+    assert found["auprc"] == pytest.approx(average_precision_score(*repeated))
+    assert correlation(1.0 * is_attack, scores, weights)[0] == pytest.approx(
+        np.corrcoef(*repeated)[0, 1]
+    )
+
+
+def test_intervals_cover_the_truth_when_a_speakers_utterances_are_alike():
+    random, speakers = np.random.default_rng(0), np.repeat(np.arange(40), 20)
+    weights = speaker_weights(speakers, 0)
+    samples = random.standard_normal((200, 40))[:, speakers] + random.standard_normal((200, 800))
+    bounds = np.array([interval(weighted_mean(each, weights)) for each in samples])
+    assert 0.89 < ((bounds[:, 0] < 0) & (bounds[:, 1] > 0)).mean() < 0.99
+    assert np.isnan(interval(weighted_mean(samples[0], speaker_weights(0 * speakers, 0)))).all()
 
 
 def test_the_detector_finds_a_shift_and_cannot_memorise_utterances():
     random, utterances = np.random.default_rng(0), np.tile(np.arange(40), 4)
     # Features name the utterance and labels belong to it: only a leak could score well.
     identity, own_label = np.eye(40)[utterances], utterances % 2 == 0
-    scores = out_of_fold_scores(identity, own_label, utterances, c=1, seed=0)
-    assert detection_metrics(own_label, scores)["auroc"] < 0.6
+    scores = out_of_fold_scores(identity, own_label, utterance_folds(utterances, 0), c=1)
+    assert roc_auc_score(own_label, scores) < 0.6
     is_attack = np.arange(160) < 40
     features = random.standard_normal((160, 3)) + 3 * is_attack[:, None]
     features[5, 1] = np.nan
-    scores = out_of_fold_scores(features, is_attack, utterances, c=1, seed=0)
-    assert detection_metrics(is_attack, scores)["auroc"] > 0.99
+    scores = out_of_fold_scores(features, is_attack, utterance_folds(utterances, 0), c=1)
+    assert roc_auc_score(is_attack, scores) > 0.99
 
 
 def test_text_in_a_csv_is_never_a_formula(tmp_path):

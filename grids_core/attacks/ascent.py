@@ -1,49 +1,40 @@
-"""Projected gradient ascent in an L2 ball (Eq. 17), for any loss."""
+"""Projected gradient ascent, for any loss and any norm."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
 
+from grids_core.attacks.norms import Norm
+
 # [utterances, samples] to each utterance's gradient of its own loss, up to a positive factor.
 Gradient = Callable[[Tensor], Tensor]
 
-START_FRACTION = 0.01  # of the budget: the MSE loss has no gradient at the clean audio
-
 
 def step_fraction(step: int, eta: float) -> float:
+    """The schedule of Eq. 17."""
     return eta * (1 + 2 * math.exp(-step / 20))
 
 
 def ascend(
     gradient: Gradient,
     clean: Tensor,
-    start: Tensor,
+    delta: Tensor,
     budgets: Tensor,
-    *,
-    steps: int,
-    eta: float,
+    norm: Norm,
+    step_sizes: Iterable[float | Tensor],
     on_step: Callable[[], object] = lambda: None,
 ) -> tuple[Tensor, Tensor]:
     """The perturbations, and for each whether all of its gradients were finite.
 
-    `start` gives only a direction. Every norm is one utterance's, and nothing waits for the host.
+    Perturbations and steps are in units of each utterance's budget, so that quiet and loud
+    recordings round alike. A step is one number or a column. Nothing waits for the host.
     """
-    # In units of the budget, so that quiet and loud recordings round alike.
-    delta = START_FRACTION * unit_rows(start)
     finite = torch.ones_like(budgets, dtype=torch.bool)
-    for step in range(steps):
-        direction = unit_rows(gradient(torch.addcmul(clean, delta, budgets[:, None])))
-        finite &= direction.sum(1).isfinite()
-        delta = delta.add(direction.nan_to_num(0.0), alpha=step_fraction(step, eta))
-        delta = delta / delta.norm(dim=1, keepdim=True).clamp(min=1)
+    for size in step_sizes:
+        slope = gradient(torch.addcmul(clean, delta, budgets[:, None]))
+        finite &= slope.abs().amax(1).isfinite()
+        delta = norm.project(delta + size * norm.step(slope).nan_to_num(0.0))
         on_step()
-    return delta * budgets[:, None], finite
-
-
-def unit_rows(x: Tensor) -> Tensor:
-    """Rows of norm 1, however small they were. Zero rows stay zero."""
-    tiny = torch.finfo(x.dtype).tiny
-    x = x / x.abs().amax(1, keepdim=True).clamp(min=tiny)  # squares would underflow
-    return x / x.norm(dim=1, keepdim=True).clamp(min=tiny)
+    return delta, finite

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from grids_core.attacks.ascent import Gradient, unit_rows
+from grids_core.attacks.ascent import Gradient
+from grids_core.attacks.norms import unit_rows
 from grids_core.encoders.layout import Layout, join, prefix_mask
 from grids_core.encoders.network import Network
 
@@ -31,7 +32,9 @@ def mse_loss(network: Network, layout: Layout, clean: Tensor) -> Loss:
     return loss
 
 
-def ctc_loss(network: Network, layout: Layout, labels: list[list[int]], blank: int) -> Loss:
+def ctc_loss(
+    network: Network, layout: Layout, labels: list[list[int]], blank: int, sign: int = 1
+) -> Loss:
     targets = torch.tensor([label for each in labels for label in each], dtype=torch.long)
     targets = targets.to(network.device)
     lengths = torch.tensor(layout.frames), torch.tensor([len(each) for each in labels])
@@ -39,7 +42,7 @@ def ctc_loss(network: Network, layout: Layout, labels: list[list[int]], blank: i
     def loss(hidden: Tensor) -> Tensor:
         log_probabilities = layout.by_utterance(network.logits(hidden)).log_softmax(2)
         by_frame = log_probabilities.transpose(0, 1)
-        return functional.ctc_loss(by_frame, targets, *lengths, blank, reduction="none")
+        return sign * functional.ctc_loss(by_frame, targets, *lengths, blank, reduction="none")
 
     return loss
 

@@ -1,7 +1,9 @@
 """What a corpus path holds: a manifest, a Kaldi data folder, or a tree of audio."""
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from grids_core.audio import AUDIO_SUFFIXES
@@ -11,26 +13,28 @@ from grids_core.corpus.textfiles import read_keyed_lines, read_text
 from grids_core.errors import GridsError
 from grids_core.manifest import Listed
 
+FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "validated.tsv")  # Hugging Face, Common Voice
 
-def list_corpus(path: Path) -> list[Listed]:
+
+def list_corpus(path: Path, *, with_texts: bool = True) -> list[Listed]:
+    """By id. A folder's transcripts are read only `with_texts`."""
     path = path.absolute()
     if path.is_file():
         listed = list_manifest(path)
     elif (path / "wav.scp").is_file():
         listed = list_kaldi(path)
-    elif (path / "metadata.csv").is_file():
-        listed = list_manifest(path / "metadata.csv")
+    elif manifests := [path / name for name in FOLDER_MANIFESTS if (path / name).is_file()]:
+        listed = list_manifest(manifests[0])
     else:
-        listed = _list_tree(path)
+        listed = _list_tree(path, with_texts)
     if not listed:
         raise GridsError(f"{path} holds no recordings ({' '.join(sorted(AUDIO_SUFFIXES))})")
 
-    paths = defaultdict(list)
-    for each in listed:
-        paths[each.id].append(str(each.path))
-    repeated = [f"{name}: {', '.join(found)}" for name, found in paths.items() if len(found) > 1]
-    if repeated:
-        raise GridsError("\n  ".join(["each utterance needs an id of its own:", *repeated]))
+    counts = Counter(each.id for each in listed)
+    for index, each in enumerate(listed):
+        if counts[each.id] > 1:
+            problem = f"{each.path} needs an id of its own; another is called {each.id} too"
+            listed[index] = replace(each, problem=problem)
     return sorted(listed, key=lambda each: each.id)
 
 
@@ -51,9 +55,10 @@ def visible_files(folder: Path) -> list[Path]:
     return files
 
 
-def _list_tree(folder: Path) -> list[Listed]:
+def _list_tree(folder: Path, with_texts: bool) -> list[Listed]:
     """LibriSpeech's transcript lists name ids and speakers. Elsewhere the id is the path."""
     files = visible_files(folder)
+    recordings = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
     librispeech = {
         (file.parent, name): text
         for file in files
@@ -61,17 +66,23 @@ def _list_tree(folder: Path) -> list[Listed]:
         for name, text in read_keyed_lines(file).items()
     }
     beside = {
-        file.with_suffix(""): file for file in files if file.suffix.lower() in (".txt", ".lab")
+        f.with_suffix(""): f for f in files if with_texts and f.suffix.lower() in (".txt", ".lab")
     }
+    formats = Counter(file.with_suffix("") for file in recordings)
     listed = []
-    for file in files:
-        if file.suffix.lower() not in AUDIO_SUFFIXES:
-            continue
+    for file in recordings:
         stem = file.with_suffix("")
         if (file.parent, file.stem) in librispeech:
             text = librispeech[file.parent, file.stem]
             listed.append(Listed(file.stem, file, text, file.stem.split("-")[0]))
-        else:
-            own_text = read_text(beside[stem]).strip() if stem in beside else None
-            listed.append(Listed(stem.relative_to(folder).as_posix(), file, own_text))
+            continue
+        name = (stem if formats[stem] == 1 else file).relative_to(folder).as_posix()
+        voxceleb = re.search(r"(?:^|/)(id\d{5})/[^/]+/[^/]+$", name)
+        entry = Listed(name, file, speaker=voxceleb[1] if voxceleb else None)
+        try:
+            listed.append(
+                replace(entry, text=read_text(beside[stem]).strip()) if stem in beside else entry
+            )
+        except GridsError as error:
+            listed.append(replace(entry, problem=str(error)))
     return listed

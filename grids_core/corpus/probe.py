@@ -44,8 +44,11 @@ class FileFacts:
 
 
 def probe(listed: Listed, facts: FileFacts, max_seconds: float) -> Utterance:
+    if listed.problem:
+        raise GridsError(listed.problem)
+
     def measure() -> tuple[int, str]:
-        wave, rate = _decoded(listed, max_seconds)
+        wave, rate = decoded(listed, max_seconds)
         if not wave.any():
             raise GridsError(f"{listed.path} is digital silence, so it has no SNR")
         return audio.resampled_length(len(wave), rate), digest(wave_digest(wave), rate)
@@ -56,13 +59,13 @@ def probe(listed: Listed, facts: FileFacts, max_seconds: float) -> Utterance:
 
 def load(utterance: Utterance) -> np.ndarray:
     """The utterance at 16 kHz, as it was when the run was planned."""
-    wave, rate = _decoded(utterance, MAX_SOURCE_SECONDS)
+    wave, rate = decoded(utterance, MAX_SOURCE_SECONDS)
     if digest(wave_digest(wave), rate) != utterance.digest:
         raise GridsError(f"{utterance.path} has changed since this run began; run again")
     return audio.to_16k(wave, rate)
 
 
-def _decoded(listed: Listed, max_seconds: float) -> tuple[np.ndarray, int]:
+def decoded(listed: Listed, max_seconds: float) -> tuple[np.ndarray, int]:
     if listed.span is None:
         return audio.decode(listed.path, max_seconds)
     wave, rate = _whole_recording(listed.path, listed.path.stat().st_mtime_ns)

@@ -4,6 +4,7 @@ import math
 import sys
 from collections import Counter
 from functools import partial
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -13,9 +14,12 @@ from grids_core.corpus.listing import list_corpus
 from grids_core.corpus.probe import FileFacts, probe
 from grids_core.errors import GridsError
 from grids_core.manifest import Listed, Utterance
+from grids_core.numerals import spoken
 from grids_core.seeds import digest
 from grids_core.text import frames_needed, normalise
 from grids_core.units import MAX_SECONDS, MIN_SAMPLES
+
+Entry = TypeVar("Entry", bound=Listed)
 
 
 def select_utterances(
@@ -26,7 +30,7 @@ def select_utterances(
     listed = list_corpus(corpus.path)
     listed = [each for each in listed if not _surely_outside(each, shortest, longest, facts)]
     if corpus.max_utterances:
-        listed = _spread_over_speakers(listed, seed)
+        listed = spread_over_speakers(listed, seed)
     chosen, problems = [], []
     for each in tqdm(listed, "Checking recordings", unit="file", delay=2):
         try:
@@ -49,7 +53,7 @@ def select_utterances(
     return sorted(chosen, key=lambda utterance: utterance.id)
 
 
-def _spread_over_speakers(listed: list[Listed], seed: int) -> list[Listed]:
+def spread_over_speakers(listed: list[Entry], seed: int) -> list[Entry]:
     """Each speaker's first utterance, then each one's second, and so on, in a seeded order."""
     seen: Counter[str] = Counter()
     turns = []
@@ -61,6 +65,8 @@ def _spread_over_speakers(listed: list[Listed], seed: int) -> list[Listed]:
 
 def _surely_outside(each: Listed, shortest: float, longest: float, facts: FileFacts) -> bool:
     """By the header, which saves decoding. Only the decoded length decides near the limits."""
+    if each.problem:
+        return False
     if each.span and math.isfinite(each.span[1]):
         seconds = each.span[1] - each.span[0]
     elif each.span or (shortest, longest) == (0, math.inf) or not each.path.is_file():
@@ -77,7 +83,7 @@ def _check(utterance: Utterance, ctc_targets: bool) -> None:
         )
     if (
         ctc_targets
-        and (needed := frames_needed(normalise(utterance.text or ""))) > utterance.frames
+        and (needed := frames_needed(normalise(spoken(utterance.text or "")))) > utterance.frames
     ):
         raise GridsError(
             f"{utterance.path} is too short for its transcript, which needs {needed} frames "

@@ -22,14 +22,16 @@ COLUMNS = {
 Rows = Iterator[tuple[int, dict[str, Any]]]  # each with its line number
 
 
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in READERS
+
+
 def list_manifest(manifest: Path) -> list[Listed]:
-    readers = {".csv": _delimited, ".tsv": _delimited, ".parquet": _parquet}
-    readers |= dict.fromkeys((".jsonl", ".json", ".ndjson"), _json_lines)
-    if manifest.suffix.lower() not in readers:
-        raise GridsError(f"{manifest} is neither a folder nor a manifest ({' '.join(readers)})")
+    if not is_manifest(manifest):
+        raise GridsError(f"{manifest} is neither a folder nor a manifest ({' '.join(READERS)})")
     return [
         _listed(manifest, line, {_column(name): value for name, value in row.items()})
-        for line, row in readers[manifest.suffix.lower()](manifest)
+        for line, row in READERS[manifest.suffix.lower()](manifest)
     ]
 
 
@@ -43,7 +45,7 @@ def _listed(manifest: Path, line: int, row: dict[str, Any]) -> Listed:
         return next(filter(None, values), None)
 
     written = cell("path")
-    if written is None:
+    if written is None or "\0" in written:
         raise GridsError(f"{manifest}, row {line}: no `path`")
     folder = manifest.parent
     if "client_id" in row and (folder / "clips").is_dir():  # Common Voice
@@ -113,3 +115,8 @@ def _parquet(manifest: Path) -> Rows:
         return enumerate(pq.ParquetFile(manifest).read().to_pylist(), 1)
     except ValueError as error:
         raise GridsError(f"{manifest} is not a Parquet file") from error
+
+
+READERS = {".csv": _delimited, ".tsv": _delimited, ".parquet": _parquet} | dict.fromkeys(
+    (".jsonl", ".json", ".ndjson"), _json_lines
+)

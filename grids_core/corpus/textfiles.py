@@ -1,15 +1,16 @@
 """The text files of a corpus."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from grids_core.errors import GridsError
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise GridsError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := path.read_text(encoding="utf-8-sig")):
+            return text
+    raise GridsError(f"{path} is not UTF-8 text; save it as UTF-8")
 
 
 def read_keyed_lines(path: Path) -> dict[str, str]:

@@ -17,27 +17,30 @@ GPU_BATCH_SECONDS = 1024
 
 
 def checked_waves(waves: Sequence[ArrayLike]) -> list[np.ndarray]:
-    """`waves` as float32 arrays, or the reason why one of them is not usable audio."""
-    checked = []
-    for index, wave in enumerate(map(np.asarray, waves)):
-        if wave.ndim != 1:
-            problem = f"has shape {wave.shape}; pass a list of one-dimensional arrays"
-        elif wave.dtype.kind != "f":
-            problem = f"is {wave.dtype}; pass floats from -1 to 1"
-        elif len(wave) < MIN_SAMPLES:
-            problem = f"has {len(wave)} samples, and one frame needs {MIN_SAMPLES}"
-        elif len(wave) > MAX_SECONDS * SAMPLE_RATE:
-            problem = f"is longer than {MAX_SECONDS} s; cut it into pieces"
-        elif not np.isfinite(wave).all():
-            problem = "holds NaN or infinite samples"
-        else:
-            checked.append(wave.astype(np.float32, copy=False))
-            continue
-        raise GridsError(f"waves[{index}] {problem}")
-    return checked
+    return [checked_wave(wave, f"waves[{index}]") for index, wave in enumerate(waves)]
+
+
+def checked_wave(given: ArrayLike, name: str, max_seconds: float = MAX_SECONDS) -> np.ndarray:
+    """As a float32 array, or the reason why it is not usable audio."""
+    wave = np.asarray(given)
+    if wave.ndim != 1:
+        problem = f"has shape {wave.shape}; pass a list of one-dimensional arrays"
+    elif wave.dtype.kind != "f":
+        problem = f"is {wave.dtype}; pass floats from -1 to 1"
+    elif len(wave) < MIN_SAMPLES:
+        problem = f"has {len(wave)} samples, and one frame needs {MIN_SAMPLES}"
+    elif len(wave) > max_seconds * SAMPLE_RATE:
+        problem = f"is longer than {max_seconds:g} s; cut it into pieces"
+    elif not np.isfinite(wave).all():
+        problem = "holds NaN or infinite samples"
+    else:
+        return wave.astype(np.float32, copy=False)
+    raise GridsError(f"{name} {problem}")
 
 
 def default_batch_seconds(architecture: Architecture, device: torch.device) -> float:
+    if architecture.is_whisper:  # each utterance costs 30 s, however short it is
+        return CPU_BATCH_SECONDS * (4 if device.type == "cuda" else 0.25)
     if device.type != "cuda":
         return CPU_BATCH_SECONDS
     bytes_per_second = 25e6 + 2_000 * architecture.layers * architecture.width

@@ -29,6 +29,7 @@ class Architecture:
     convolution_activation: str
     activation: str
     max_bucket_distance: int | None  # of WavLM's relative position bias
+    is_whisper: bool = False
 
     def frames(self, samples: int) -> int:
         for kernel, stride in zip(self.kernels, self.strides, strict=True):
@@ -68,8 +69,3 @@ class Checkpoint:
             weights,
             vocabulary and Vocabulary(**vocabulary),
         )
-
-
-def under(weights: Weights, prefix: str) -> Weights:
-    """The weights whose names start with `prefix`, without it."""
-    return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}

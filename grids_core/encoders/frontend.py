@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from grids_core.encoders.checkpoint import Architecture, Weights, under
+from grids_core.arrays import under
+from grids_core.encoders.checkpoint import Architecture, Weights
 from grids_core.encoders.layers import ACTIVATIONS, LayerNorm, StridedConvolution
 from grids_core.encoders.layout import Group, prefix_mask
 

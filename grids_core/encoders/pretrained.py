@@ -14,8 +14,15 @@ from grids_core.encoders.checkpoint import Architecture, Checkpoint
 from grids_core.encoders.layers import ACTIVATIONS
 from grids_core.encoders.vocabulary import Vocabulary
 from grids_core.errors import GridsError
+from grids_core.units import FRAME_SAMPLES, MIN_SAMPLES
 
-MODEL_TYPES = ("wav2vec2", "wavlm", "hubert")
+MODEL_TYPES = ("wav2vec2", "wavlm", "hubert", "whisper")
+WHISPER_NAMES = {
+    "self_attn_layer_norm": "layer_norm",
+    "self_attn": "attention",
+    "fc1": "feed_forward.intermediate_dense",
+    "fc2": "feed_forward.output_dense",
+}
 
 
 def read_pretrained(name: str | Path, revision: str | None = None) -> Checkpoint:
@@ -33,12 +40,14 @@ def read_pretrained(name: str | Path, revision: str | None = None) -> Checkpoint
         missing = sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key)
         if missing:
             raise GridsError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+        commit = extract_commit_hash(cached_file(name, "config.json", revision=revision), None)
+        if config.model_type == "whisper":
+            return _whisper_encoder(model, str(name), commit)
         extractor = transformers.Wav2Vec2FeatureExtractor.from_pretrained(name, revision=revision)
         vocabulary = None
         if has_head:
             tokenizer = transformers.Wav2Vec2CTCTokenizer.from_pretrained(name, revision=revision)
             vocabulary = _vocabulary(tokenizer, config)
-        commit = extract_commit_hash(cached_file(name, "config.json", revision=revision), None)
     return from_model(model, str(name), commit, extractor.do_normalize, vocabulary)
 
 
@@ -74,13 +83,43 @@ def from_model(
     return Checkpoint(name, revision, architecture, frozen, vocabulary)
 
 
+def _whisper_encoder(model: Any, name: str, revision: str | None) -> Checkpoint:
+    """Under the names of wav2vec 2.0's large blocks, which compute the same."""
+    config, weights = model.config, {}
+    for key, weight in model.encoder.state_dict().items():
+        for theirs, ours in WHISPER_NAMES.items():
+            key = key.replace(theirs, ours)
+        weights[key] = weight.detach().contiguous()
+    for layer in range(config.encoder_layers):
+        weights[f"layers.{layer}.attention.k_proj.bias"] = torch.zeros(config.d_model)
+    filters = transformers.WhisperFeatureExtractor(feature_size=config.num_mel_bins).mel_filters
+    weights["mel_filters"] = torch.from_numpy(filters.T).float().contiguous()
+    architecture = Architecture(
+        kernels=[MIN_SAMPLES],
+        strides=[FRAME_SAMPLES],
+        group_norm=False,
+        norm_first=True,
+        normalise_input=False,
+        layers=config.encoder_layers,
+        width=config.d_model,
+        heads=config.encoder_attention_heads,
+        position_groups=1,
+        norm_epsilon=1e-5,
+        convolution_activation="gelu",
+        activation=config.activation_function,
+        max_bucket_distance=None,
+        is_whisper=True,
+    )
+    return Checkpoint(name, revision, architecture, weights, None)
+
+
 def _check_supported(config: Any) -> None:
     if config.model_type not in MODEL_TYPES:
         raise GridsError(f"it is a {config.model_type} model; use one of {', '.join(MODEL_TYPES)}")
     if getattr(config, "add_adapter", False):
         raise GridsError("its output is subsampled by an adapter, which is not supported")
-    for activation in (config.hidden_act, config.feat_extract_activation):
-        if activation not in ACTIVATIONS:
+    for key in ("hidden_act", "feat_extract_activation", "activation_function"):
+        if (activation := getattr(config, key, "gelu")) not in ACTIVATIONS:
             raise GridsError(f"its activation {activation!r} is not one of {list(ACTIVATIONS)}")
 
 

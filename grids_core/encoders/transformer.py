@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from grids_core.arrays import under
 from grids_core.encoders.attention import Attention, relative_position_bias
-from grids_core.encoders.checkpoint import Architecture, Weights, under
+from grids_core.encoders.checkpoint import Architecture, Weights
 from grids_core.encoders.layers import ACTIVATIONS, LayerNorm, Linear
 from grids_core.encoders.layout import Layout
 from grids_core.encoders.positions import PositionEmbedding
@@ -21,7 +22,7 @@ class Transformer:
         self.positions = PositionEmbedding(architecture, under(weights, "pos_conv_embed."), dtype)
         self.norm = LayerNorm(weights, "layer_norm", self.stream, architecture.norm_epsilon)
         self.blocks = [
-            _Block(architecture, under(weights, f"layers.{index}."), dtype, self.stream)
+            Block(architecture, under(weights, f"layers.{index}."), dtype, self.stream)
             for index in range(architecture.layers)
         ]
         if architecture.max_bucket_distance:
@@ -41,7 +42,7 @@ class Transformer:
             yield self.norm(x) if norm_first and block is self.blocks[-1] else x
 
 
-class _Block:
+class Block:
     def __init__(
         self, architecture: Architecture, weights: Weights, dtype: torch.dtype, stream: torch.dtype
     ) -> None:

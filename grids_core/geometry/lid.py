@@ -1,6 +1,7 @@
 """Local intrinsic dimensionality of points among the others of their pool."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from grids_core.errors import GridsError
 from grids_core.geometry import exact, integer, shortlists
-from grids_core.geometry.estimator import inverse_lid
+from grids_core.geometry.estimator import inverse_lid, is_stable
 from grids_core.geometry.pool import Points, Pool
 from grids_core.hardware import exact_float32, pick_device
 
@@ -18,6 +19,12 @@ HALF_PRODUCTS_FROM = 20_000  # points
 INTEGER_PRODUCTS_FROM = 30_000
 BASE_BYTES = 1.2e9  # torch itself, and the search's scratch space
 COPIES = 3.5  # of a part: the pool, its rounded copy, the queries, their distances and scores
+
+
+@dataclass(frozen=True)
+class Estimates:
+    inverses: np.ndarray  # [queries, ks] of 1 / LID
+    nearest: np.ndarray  # the distance to each query's nearest neighbour
 
 
 def local_lid(
@@ -32,39 +39,53 @@ def local_lid(
 
     The result is NaN for a row with a duplicate, or whose `k` neighbours are equally far.
     """
-    points = np.asarray(points)
+    lids: np.ndarray = 1 / _of_every_row(points, k, search, device, memory_gb).inverses[:, 0]
+    return lids
+
+
+def stable_lid(
+    points: ArrayLike,
+    k: int = 50,
+    *,
+    search: str = "auto",
+    device: str | torch.device = "auto",
+    memory_gb: float = 8,
+) -> float:
+    """The harmonic mean of `local_lid`, less the rows that lie unusually close to another."""
+    found = _of_every_row(points, k, search, device, memory_gb)
+    return float(1 / np.nanmean(found.inverses[is_stable(found.nearest)]))
+
+
+def _of_every_row(
+    given: ArrayLike, k: int, search: str, device: str | torch.device, memory_gb: float
+) -> Estimates:
+    points = np.asarray(given)
     if points.ndim != 2 or points.dtype.kind not in "fiub" or not points.shape[1]:
         raise GridsError(f"points should be a [rows, columns] array of numbers, not {points.shape}")
     if not isinstance(k, int | np.integer) or not 2 <= k < len(points):
         raise GridsError(f"k is {k}; with {len(points)} points it is 2 to {len(points) - 1}")
     points = points.astype(np.result_type(points, np.float32), copy=False)
-    everyone = np.arange(len(points))
-    inverses = inverse_lids(points, everyone, [k], search, pick_device(device), memory_gb)
-    lids: np.ndarray = 1 / inverses[:, 0]
-    return lids
+    pool = pool_of(points, pick_device(device), memory_gb)
+    return estimate(pool, np.arange(len(points)), [k], search)
+
+
+def pool_of(points: Points, device: torch.device, memory_gb: float) -> Pool:
+    memory = memory_gb * 1e9
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory * 0.6
+    return Pool(points, device, max(memory - BASE_BYTES, 1e8) / COPIES)
 
 
 @torch.no_grad()
 @exact_float32()
-def inverse_lids(
-    points: Points,
-    queries: np.ndarray,
-    ks: list[int],
-    search: str,
-    device: torch.device,
-    memory_gb: float,
-) -> np.ndarray:
-    """[queries, ks] of 1 / LID for the rows `queries`, which ascend. One search serves every k."""
+def estimate(pool: Pool, queries: np.ndarray, ks: list[int], search: str) -> Estimates:
+    """For the rows `queries`, which ascend. One search serves every k."""
     if search not in SEARCHES:
         raise GridsError(f"search is {search!r}; use one of {', '.join(SEARCHES)}")
-    memory = memory_gb * 1e9
-    if device.type == "cuda":
-        memory = torch.cuda.get_device_properties(device).total_memory * 0.6
-    pool = Pool(points, device, max(memory - BASE_BYTES, 1e8) / COPIES)
-    indices = torch.from_numpy(queries).to(device)
+    indices = torch.from_numpy(queries).to(pool.device)
 
     # As many queries at once as a part has rows: a sample of queries then reads the pool once.
-    found = []
+    found, nearest = [], []
     for chunk in indices.split(len(pool.parts[0]) + 1):
         asked = pool.rows(chunk)
         squares = asked.new_empty(len(chunk), 0)
@@ -75,7 +96,8 @@ def inverse_lids(
             squares = _merged(squares, exact.nearest(asked, own, rows, max(ks), method))
             del rows  # before the next part is read
         found += [inverse_lid(each, ks) for each in squares.split(2**15)]
-    return torch.cat(found).cpu().numpy()
+        nearest.append(squares[:, 0].sqrt())
+    return Estimates(torch.cat(found).cpu().numpy(), torch.cat(nearest).cpu().numpy())
 
 
 def _merged(squares: Tensor, more: Tensor) -> Tensor:

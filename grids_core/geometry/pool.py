@@ -25,7 +25,7 @@ class Pool:
     def __init__(self, points: Points, device: torch.device, part_bytes: float) -> None:
         self.points, self.device = points, device
         self.size, self.width = points.shape
-        first = torch.tensor(points[:1], device=device)
+        first = torch.tensor(points[:1].copy(), device=device)
         self.dtype = first.dtype
         count = -(-self.size * self.width * first.itemsize // int(part_bytes))
         edges = [self.size * index // count for index in range(count + 1)]
@@ -43,7 +43,7 @@ class Pool:
         offset, square = sums / self.size
         deviation = (square - offset.square()).clamp(min=0).sqrt()
         self._mean = (first[0] + offset).to(self.dtype)
-        self._scale = deviation.where(deviation > 0, 1).to(self.dtype)
+        self.scale = deviation.where(deviation > 0, 1).to(self.dtype)
         self._whole = self._standardise(raw) if count == 1 else None
 
     def load(self, part: range) -> Tensor:
@@ -61,11 +61,11 @@ class Pool:
         return self._standardise(out)
 
     def _standardise(self, raw: Tensor) -> Tensor:
-        return raw.sub_(self._mean).div_(self._scale)
+        return raw.sub_(self._mean).div_(self.scale)
 
     def _read(self, part: range) -> Tensor:
         out = torch.empty(len(part), self.width, dtype=self.dtype, device=self.device)
         for start, rows in zip(part[::ROWS_AT_ONCE], out.split(ROWS_AT_ONCE), strict=True):
             read = np.require(self.points[start : start + len(rows)], requirements=["C", "W"])
-            rows.copy_(torch.from_numpy(read))
+            rows.copy_(torch.from_numpy(read if len(read) > 1 else read.copy()))
         return out

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from grids_core.corpus.probe import load
+from grids_core.recipes import RECIPES
 from grids_core.snr import realised_snr
 from grids_core.stages import storage
 from grids_core.stages.job import Progress, job_encoder
@@ -40,11 +41,12 @@ def _attack_the_rest(
 
     assert condition.snr is not None
     utterances, keys = study.shards[shard], study.utterance_keys(condition, shard)
-    loss, pgd = condition.perturbation.removeprefix("pgd-"), study.config.pgd
-    ids, texts = [each.id for each in utterances], [each.text for each in utterances]
+    recipe, pgd = RECIPES[condition.perturbation], study.config.pgd
+    ids = [each.id for each in utterances]
+    texts = [study.attack_text(condition, each) for each in utterances]
     seeds = [study.seed(condition.perturbation, each) for each in utterances]
     with job_encoder(study, condition.model) as encoder:
-        victims = prepare_victims(encoder, loss, ids, clean, texts, seeds)
+        victims = prepare_victims(encoder, recipe.loss, ids, clean, texts, seeds)
         made = storage.provenance(study, runs=[encoder.describe(encoder.attack_precision)])
         # Cut from the whole shard, so that a resumed job has the batches of an undisturbed one.
         whole = batches(list(map(len, clean)), encoder.batch_seconds)
@@ -53,7 +55,7 @@ def _attack_the_rest(
         for batch in left:
             members = [victims[index] for index in batch]
             found = attack_batch(
-                encoder, members, loss, condition.snr, pgd.steps, pgd.eta, progress.advance
+                encoder, members, recipe, condition.snr, pgd.steps, pgd.eta, progress.advance
             )
             storage.write_audio(
                 study.saved_batches(condition, shard) / f"{keys[batch[0]]}.parquet",

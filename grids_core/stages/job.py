@@ -80,7 +80,7 @@ class Progress:
     def advance(self, amount: int = 1) -> None:
         self.done += amount
         now = time.monotonic()
-        if now - self.shown >= self.every_seconds:
+        if self.done and now - self.shown >= self.every_seconds:
             self.shown = now
             minutes = (now - self.started) * (self.total / self.done - 1) / 60
             print(f"{self.label}: {self.done / self.total:.0%}, {minutes:.1f} min left", flush=True)

@@ -1,9 +1,9 @@
-"""One shard of clean speech or of a benign perturbation."""
+"""One shard of clean speech, of speech with noise, or of audio that a user processed."""
 
 from functools import lru_cache
 
 from grids_core.corpus.probe import load
-from grids_core.noises import add_noise
+from grids_core.noises import add_noise, aligned
 from grids_core.snr import realised_snr
 from grids_core.stages.storage import provenance, write_audio
 from grids_core.study.study import Condition, Study
@@ -15,11 +15,13 @@ def perturb(study: Study, condition: Condition, shard: str) -> None:
     waves, snrs = [], []
     for utterance in utterances:
         clean = wave = load(utterance)
+        sources = [load_source(source) for source in study.noise_sources(kind, utterance)]
         if condition.snr is not None:
-            sources = [load_source(source) for source in study.noise_sources(kind, utterance)]
             wave = add_noise(clean, kind, condition.snr, sources, study.seed(kind, utterance))
+        elif sources:
+            wave = aligned(sources[0], clean)
         waves.append(wave)
-        snrs.append(None if condition.snr is None else realised_snr(clean, wave))
+        snrs.append(None if kind == "clean" else realised_snr(clean, wave))
 
     for outdated in study.outdated(study.audio, condition):
         outdated.unlink(missing_ok=True)

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 
 from grids_core.errors import GridsError
 from grids_core.files import atomic
-from grids_core.study.study import Condition, Study
+from grids_core.study.study import FORMAT, Condition, Study
+from grids_core.summary.spreadsheet import write_csv
 
-FORMAT = 1
 LIBRARIES = ("av", "jiwer", "numpy", "scikit-learn", "torch", "torchaudio", "transformers")
 
 
@@ -76,3 +76,25 @@ def write_audio(
 
 def read_waves(path: Path) -> list[np.ndarray]:
     return [row.to_numpy() for row in read_parquet(path, "samples")["samples"]]
+
+
+def write_tables(study: Study, tables: dict[str, pl.DataFrame]) -> None:
+    for name, table in tables.items():
+        write_csv(study.results / "tables" / f"{name}.csv", table)
+        write_parquet(study.results / "tables" / f"{name}.parquet", table, provenance(study))
+
+
+def schema(text: str = "", numbers: str = "", counts: str = "") -> pl.Schema:
+    """Column names by type, separated by spaces."""
+    kinds = ((text, pl.String()), (numbers, pl.Float64()), (counts, pl.Int64()))
+    return pl.Schema({name: kind for names, kind in kinds for name in names.split()})
+
+
+DETECTION_SCHEMA = (
+    schema(text="model attack", numbers="snr")
+    | schema(text="detector pool", counts="k")
+    | schema(text="benign", numbers="auroc auprc fpr_at_95")
+    | schema(numbers=" ".join(f"{m}_low {m}_high" for m in ("auroc", "auprc", "fpr_at_95")))
+    | dict.fromkeys(("false_alarms", "hits"), pl.List(pl.Float64))
+)
+MONITOR_SCHEMA = schema("model test subject metric", "value value_low value_high", "examples")

@@ -1,6 +1,7 @@
 """The study's tables, and the record of how they were made."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -8,14 +9,18 @@ import polars as pl
 from grids_core.errors import GridsError
 from grids_core.files import write_text
 from grids_core.stages import storage
+from grids_core.stages.excerpts import excerpts
+from grids_core.study.monitoring import monitored, tables_record
 from grids_core.study.study import Condition, Study
-from grids_core.summary.condition import Measured, condition_row, layer_rows, utterance_rows
+from grids_core.summary.condition import condition_row, layer_rows, utterance_rows
+from grids_core.summary.correlations import correlation_rows
+from grids_core.summary.measured import Measured
 from grids_core.summary.spreadsheet import write_csv
 
-DETECTION_SCHEMA = pl.Schema(
-    {"model": pl.String(), "attack": pl.String(), "snr": pl.Float64()}
-    | {"detector": pl.String(), "pool": pl.String(), "k": pl.Int64(), "benign": pl.String()}
-    | dict.fromkeys(("auroc", "auprc", "fpr_at_95"), pl.Float64())
+CORRELATION_SCHEMA = storage.schema(
+    "model scope perturbation measure against",
+    "snr pearson pearson_low pearson_high spearman",
+    "k points",
 )
 
 
@@ -25,21 +30,28 @@ def tables(study: Study) -> None:
     measured = {condition: Measured(study, condition) for condition in study.conditions.values()}
     pairs = [(each, measured[condition.clean]) for condition, each in measured.items()]
     conditions = pl.concat(condition_row(*pair) for pair in pairs)
+    correlations = [
+        row
+        for clean in (measured[Condition(model)] for model in sorted(study.plan.sources))
+        for row in correlation_rows(
+            [e for e, own in pairs if own is clean and e is not clean], clean
+        )
+    ]
     found = {
         "layers": pl.concat(layer_rows(*pair) for pair in pairs),
         "conditions": conditions,
-        "utterances": pl.concat(map(utterance_rows, measured.values())),
-        "detection": _detection(study, conditions),
+        "utterances": pl.concat(utterance_rows(*pair) for pair in pairs),
+        "correlations": pl.from_dicts(correlations, CORRELATION_SCHEMA).fill_nan(None),
+        **_detection(study, conditions),
     }
 
     # The record vouches for the tables: the old one goes before they change, the new one after.
-    folder, made = study.record().parent, storage.provenance(study)
-    for outdated in folder.glob("study-*.json"):
+    record, made = tables_record(study), storage.provenance(study)
+    for outdated in record.parent.glob("study-*.json"):
         outdated.unlink()
-    for name, table in found.items():
-        write_csv(folder / f"{name}.csv", table)
-        storage.write_parquet(folder / f"{name}.parquet", table, made)
-    write_text(study.record(), json.dumps(made | {"conditions": runs}, indent=1))
+    storage.write_tables(study, found)
+    storage.write_parquet(study.excerpts(), excerpts(study), made)
+    write_text(record, json.dumps(made | {"conditions": runs}, indent=1))
 
 
 def summarise(study: Study, condition: Condition) -> None:
@@ -51,20 +63,35 @@ def summarise(study: Study, condition: Condition) -> None:
     print(row.select("realised_snr", "k", "lid", "delta_lid", "wer", "delta_wer", "success_rate"))
 
 
-def _detection(study: Study, conditions: pl.DataFrame) -> pl.DataFrame:
+def _detection(study: Study, conditions: pl.DataFrame) -> dict[str, pl.DataFrame]:
     models = [model for model in sorted(study.plan.sources) if study.detection_tasks(model)]
-    parts = [storage.read_parquet(study.detection(model)) for model in models]
+    evaluations = [monitoring.evaluation() for monitoring in monitored(study).values()]
+
+    def gathered(paths: list[Path], schema: Any) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=schema), *map(storage.read_parquet, paths)])
+
+    scores = gathered(
+        [*map(study.detection, models), *(e[0] for e in evaluations)], storage.DETECTION_SCHEMA
+    )
     attacks = conditions.select(
         "model", "snr", "realised_snr", "success_rate", attack="perturbation"
     )
-    scores = pl.concat([DETECTION_SCHEMA.to_frame(), *parts])
-    return scores.join(attacks, on=["model", "attack", "snr"], maintain_order="left")
+    task, curve = ["model", "attack", "snr"], ["false_alarms", "hits"]
+    return {
+        "detection": scores.drop(curve).join(
+            attacks, task, nulls_equal=True, maintain_order="left"
+        ),
+        "roc": scores.select(*task, "detector", *curve).explode(curve),
+        "monitor": gathered([each[1] for each in evaluations], storage.MONITOR_SCHEMA),
+    }
 
 
 def _runs(study: Study, condition: Condition) -> dict[str, list[dict[str, Any]]]:
     """For each stage, the distinct checkpoints, hardware and libraries that it ran with."""
     files = {
-        "attack": [study.audio(condition, shard) for shard in study.shards if condition.is_attack],
+        "attack": [
+            study.audio(condition, shard) for shard in study.shards if condition.is_made_by_gradient
+        ],
         "embed": [study.transcripts(condition, shard) for shard in study.shards],
         "lid": [study.lid(condition)],
     }

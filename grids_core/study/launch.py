@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -18,8 +18,9 @@ from grids_core.files import UNFINISHED, write_text
 from grids_core.places import PACKAGE, SCRIPTS, WORKFLOW
 from grids_core.seeds import digest
 from grids_core.study import status
+from grids_core.study.costs import Cost
 from grids_core.study.plan import PLAN_VARIABLE, Plan, make_plan, plan_without_corpus
-from grids_core.study.study import Condition, Study
+from grids_core.study.study import Study
 
 _held_locks: list[FileLock] = []
 
@@ -67,7 +68,7 @@ def plan_study(config: Config, *, may_download: bool) -> Study:
         from grids_core.corpus.download import download_librispeech  # slow to import
 
         download_librispeech(corpus.download, corpus.path)
-    return Study(make_plan(config))
+    return Study(make_plan(config, may_download=may_download))
 
 
 def current_study() -> Study:
@@ -94,7 +95,7 @@ def tell_jobs(with_conda: bool) -> None:
     os.environ["GRIDS_IMPORT_PATH"] = str(_import_path())
 
 
-def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:
+def begin(study: Study, work: list[Cost], cores: int) -> None:
     """Take the results folder, hand the plan to the jobs, and fetch the models."""
     # The system releases this lock however the process ends, so there is never one to clear.
     lock = FileLock(study.results / ".locks" / "run", timeout=0)
@@ -108,7 +109,7 @@ def begin(study: Study, wanted: Iterable[Condition], cores: int) -> None:
     plan = study.results.absolute() / ".plans" / f"{digest(text)}.json"
     write_text(plan, text)
     os.environ[PLAN_VARIABLE] = str(plan)
-    print(status.size(study), status.work_left(status.jobs_left(study, wanted), cores), flush=True)
+    print(status.size(study), status.work_left(work, cores), flush=True)
     if not all(path.exists() for model in study.plan.sources for path in study.checkpoints(model)):
         # As a job is started, but always in this environment, which needs no building.
         own = os.environ | {"GRIDS_PYTHON": sys.executable, "OMP_NUM_THREADS": "1"}
@@ -130,8 +131,8 @@ def _import_path() -> Path:
 
 def end(study: Study) -> None:
     """Clear away what killed jobs of earlier runs were writing, and point to the report."""
-    for folder in ("conditions", "detection", "models", "tables"):
+    for folder in ("conditions", "detection", "models", "monitor", "signatures", "tables"):
         for scratch in (study.results / folder).rglob(f".*{UNFINISHED}"):
             scratch.unlink(missing_ok=True)
-    if study.record().exists():
+    if (study.results / "report.html").exists():
         print(f"The report is {study.results / 'report.html'}", flush=True)

@@ -3,127 +3,91 @@
 Jobs read the plan and not the config, so that edits made during a long run cannot reach it.
 """
 
-import hashlib
-import re
-from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from grids_core.config import ATTACKS, BENIGN, FOLDS, Config, config_error
-from grids_core.corpus.listing import audio_files
-from grids_core.corpus.probe import MAX_SOURCE_SECONDS, FileFacts, probe
+from grids_core.config import ATTACKS, FOLDS, Config, Corpus, config_error
+from grids_core.corpus.probe import FileFacts
 from grids_core.corpus.selection import select_utterances
-from grids_core.errors import GridsError
-from grids_core.manifest import Listed, Utterance
+from grids_core.corpus.trials import Trials, read_trials
+from grids_core.manifest import Utterance
+from grids_core.recipes import RECIPES
 from grids_core.seeds import digest
+from grids_core.study.own import noise_clips, own_recordings
+from grids_core.study.sources import Source, has_head, model_sources
 from grids_core.study.versions import stage_versions
 
 PLAN_VARIABLE = "GRIDS_PLAN"  # in a job's environment: the path of the run's plan
 FACTS = Path(".snakemake/grids")
 
 
-class Source(BaseModel):
-    """Where a checkpoint comes from."""
-
-    name: str
-    revision: str | None
-    identity: str  # a folder's contents, or a hub name and revision
-
-
 class Plan(BaseModel):
     config: Config
     utterances: list[Utterance]
-    babble: list[Utterance]
-    sources: dict[str, list[Source]]  # by model: its checkpoint, then its encoder if it has one
+    sources: dict[str, list[Source]]
+    headless: list[str]  # the models that cannot transcribe
     versions: dict[str, str]
+    babble: list[Utterance] = []
+    own: dict[str, list[Utterance]] = {}  # by perturbation: its noise, or its processed audio
+    more_benign: list[Utterance] = []  # for the monitor
+    trials: Trials | None = None
     on_cluster: bool = False
 
 
-def make_plan(config: Config) -> Plan:
+def make_plan(config: Config, *, may_download: bool = False) -> Plan:
     """Raises if the study could not finish, so that no job starts in vain."""
-    if not config.corpus.path.exists():
-        raise config_error(
-            f"corpus.path: {config.corpus.path.absolute()} does not exist; "
-            "name a LibriSpeech tree, a folder of audio, a Kaldi data folder or a manifest"
-        )
-    versions = stage_versions()
-    facts = FileFacts(FACTS / f"files-{digest(versions['audio'])}.json")
+    facts = FileFacts(FACTS / f"files-{digest(stage_versions()['audio'])}.json")
     try:
-        sources, babble = _sources(config, facts), _babble_clips(config, facts)
-        ctc_targets = "pgd-ctc" in config.perturbations
-        utterances = select_utterances(config.corpus, config.seed, facts, ctc_targets=ctc_targets)
+        plan = _with_models(config, facts, may_download)
+        if config.babble.path:
+            plan.babble = noise_clips("babble.path", config.babble.path, facts)
+        ctc = any(RECIPES[each].loss == "ctc" for each in config.perturbations if each in RECIPES)
+        plan.utterances = _utterances("corpus", config.corpus, config.seed, facts, ctc)
+        if problems := _size_problems(config, plan.utterances):
+            raise config_error(*problems)
+        for index, own in enumerate(config.own_perturbations):
+            plan.own[own.name] = own_recordings(index, own, plan.utterances, facts)
+        if config.monitor.enabled and config.monitor.corpus:
+            known = {utterance.digest for utterance in plan.utterances}
+            more = _utterances("monitor.corpus", config.monitor.corpus, config.seed, facts, False)
+            plan.more_benign = [each for each in more if each.digest not in known]
+        if config.signatures.trials:
+            folder = config.signatures.trial_audio or config.corpus.path
+            plan.trials = read_trials(config.signatures.trials, folder, facts)
     finally:
         facts.save()
-    if problems := _size_problems(config, utterances):
-        raise config_error(*problems)
-    return Plan(
-        config=config, utterances=utterances, babble=babble, sources=sources, versions=versions
-    )
+    return plan
 
 
 def plan_without_corpus(config: Config) -> Plan:
     """For a dry run before the download: one stand-in utterance, and so one shard."""
-    stand_in = Utterance("not downloaded", config.corpus.path, samples=16_000, digest="")
-    sources = _sources(config, FileFacts(FACTS / "unsaved.json"))
-    versions = stage_versions()
-    return Plan(config=config, utterances=[stand_in], babble=[], sources=sources, versions=versions)
+    plan = _with_models(config, FileFacts(FACTS / "unsaved.json"), may_download=False)
+    plan.utterances = [Utterance("not downloaded", config.corpus.path, samples=16_000, digest="")]
+    return plan
 
 
-def _sources(config: Config, facts: FileFacts) -> dict[str, list[Source]]:
-    found = {}
-    for index, model in enumerate(config.models):
-        found[model.name] = [
-            _source(f"models[{index}].checkpoint", model.checkpoint, model.revision, facts)
-        ]
-        if model.encoder:
-            found[model.name].append(
-                _source(f"models[{index}].encoder", model.encoder, None, facts)
-            )
-    return found
-
-
-def _source(key: str, name: str, revision: str | None, facts: FileFacts) -> Source:
-    folder = Path(name).expanduser().absolute()
-    if folder.is_dir():
-        files = sorted([*folder.glob("*.json"), *folder.glob("*.safetensors")])
-        if not any(file.suffix == ".safetensors" for file in files):
-            raise config_error(
-                f"{key}: {folder} has no .safetensors file, and pickled weights are never loaded; "
-                "save the model again with `save_pretrained`"
-            )
-        contents = [facts.get(file, "sha256", partial(_file_digest, file)) for file in files]
-        return Source(name=str(folder), revision=None, identity=digest(contents))
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
-        raise config_error(
-            f"{key}: {folder} is not a folder; name one, or a hub model (owner/name)"
+def _with_models(config: Config, facts: FileFacts, may_download: bool) -> Plan:
+    sources, versions = model_sources(config, facts), stage_versions()
+    headless = [
+        model
+        for model, (first, *_) in sources.items()
+        if not has_head(
+            first, first.copy_in(config.results, versions["model"]), may_download=may_download
         )
-    return Source(name=name, revision=revision, identity=digest(name, revision))
+    ]
+    return Plan(config=config, utterances=[], sources=sources, headless=headless, versions=versions)
 
 
-def _file_digest(file: Path) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
-
-
-def _babble_clips(config: Config, facts: FileFacts) -> list[Utterance]:
-    if config.babble.path is None:
-        return []
-    path = config.babble.path.absolute()
-    try:
-        files = audio_files(path)
-        if not files:
-            raise GridsError(
-                f"{path} holds no audio" if path.exists() else f"{path} does not exist"
-            )
-        names = [file.relative_to(path).as_posix() for file in files]
-        return [
-            probe(Listed(name, file, speaker=f"babble {name}"), facts, MAX_SOURCE_SECONDS)
-            for name, file in zip(names, files, strict=True)
-        ]
-    except GridsError as error:
-        advice = "name babble recordings, or null to mix the corpus's own speakers"
-        raise config_error(f"babble.path: {error}; {advice}") from error
+def _utterances(
+    key: str, corpus: Corpus, seed: int, facts: FileFacts, ctc: bool
+) -> list[Utterance]:
+    if not corpus.path.exists():
+        raise config_error(
+            f"{key}.path: {corpus.path.absolute()} does not exist; "
+            "name a LibriSpeech tree, a folder of audio, a Kaldi data folder or a manifest"
+        )
+    return select_utterances(corpus, seed, facts, ctc_targets=ctc)
 
 
 def _size_problems(config: Config, utterances: list[Utterance]) -> list[str]:
@@ -131,7 +95,8 @@ def _size_problems(config: Config, utterances: list[Utterance]) -> list[str]:
         return ["corpus: no usable utterance lies within min_seconds and max_seconds; widen them"]
     count, frames = len(utterances), sum(utterance.frames for utterance in utterances)
     chosen = set(config.perturbations) if config.snrs else set()
-    detects = chosen & set(ATTACKS) and chosen & set(BENIGN)
+    is_attack = {each in ATTACKS for each in chosen} | {o.attack for o in config.own_perturbations}
+    detects = len(is_attack) == 2
     mixed = chosen & ({"speech"} if config.babble.path else {"speech", "babble"})
     problems = [
         f"{key}: is {k}, but the corpus has only {frames} frames; use at most {frames - 1}"

@@ -5,25 +5,30 @@ else. So a file that exists is up to date, and a change redoes exactly the files
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
 from grids_core.config import ATTACKS, BENIGN
 from grids_core.manifest import Utterance
 from grids_core.noises import BABBLE_TALKERS, Ring
+from grids_core.numerals import spoken
+from grids_core.recipes import RECIPES
 from grids_core.seeds import digest
-from grids_core.study.plan import Plan, Source
+from grids_core.study.plan import Plan
 from grids_core.study.shards import shard
+from grids_core.study.sources import Source
 
-TABLES = ("layers", "conditions", "utterances", "detection")
+FORMAT = 1  # of the files in a results folder
+TABLES = ("layers", "conditions", "utterances", "detection", "correlations", "roc", "monitor")
 
 
 @dataclass(frozen=True)
 class Condition:
     model: str
     perturbation: str = "clean"
-    snr: float | None = None
+    snr: float | None = None  # None for clean speech, and for audio that a user processed
+    is_attack: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         level = "" if self.snr is None else f"/{self.snr + 0.0!r}".removesuffix(".0")
@@ -34,7 +39,7 @@ class Condition:
         return Condition(self.model)
 
     @property
-    def is_attack(self) -> bool:
+    def is_made_by_gradient(self) -> bool:
         return self.perturbation in ATTACKS
 
 
@@ -43,23 +48,28 @@ class Study:
         self.plan, self.config, self.results = plan, plan.config, plan.config.results
         self.utterances = plan.utterances
         self.shards = shard(plan.utterances, self.config.shard_seconds)
+        own = {each.name: each for each in self.config.own_perturbations}
+        self._processed = {name for name, each in own.items() if each.audio}
         # Cheapest first: this is also the order in which they are measured.
         perturbed = [
-            Condition(model, perturbation, snr)
-            for perturbation in (*BENIGN, *ATTACKS)
-            if perturbation in self.config.perturbations
+            Condition(model, name, snr, own[name].attack if name in own else name in ATTACKS)
+            for name in (*BENIGN, *sorted(own), *ATTACKS)
+            if name in own or name in self.config.perturbations
             for model in sorted(plan.sources)
-            for snr in sorted(self.config.snrs)
+            if model not in plan.headless or name not in ATTACKS or RECIPES[name].loss == "mse"
+            for snr in ([None] if name in self._processed else sorted(self.config.snrs))
         ]
         self.conditions = {str(c): c for c in [*map(Condition, sorted(plan.sources)), *perturbed]}
         self.utterance_keys = cache(self._utterance_keys)
 
     def noise_sources(self, perturbation: str, utterance: Utterance) -> list[Utterance]:
-        """The recordings that are mixed into `utterance`."""
+        """The recordings that are mixed into `utterance`, or the one that takes its place."""
+        if perturbation in self._processed:
+            return [self._own_by_id[perturbation][utterance.id]]
+        if perturbation in self._clips:
+            return self._clips[perturbation].others(utterance, perturbation, 1)
         if perturbation == "speech":
             return self._talkers.others(utterance, perturbation, 1)
-        if perturbation == "babble" and self.plan.babble:
-            return self._clips.others(utterance, perturbation, 1)
         if perturbation == "babble":
             return self._talkers.others(utterance, perturbation, BABBLE_TALKERS)
         return []
@@ -68,12 +78,20 @@ class Study:
         same_noise_as = "gaussian" if perturbation == "white" else perturbation
         return self.config.seed, utterance.id, same_noise_as
 
+    def attack_text(self, condition: Condition, utterance: Utterance) -> str | None:
+        """The text in an attack's loss."""
+        loss = RECIPES[condition.perturbation].loss if condition.is_made_by_gradient else ""
+        return {"ctc": utterance.text, "target": self.config.pgd.target}.get(loss)
+
     def benign_beside(self, attack: Condition) -> list[Condition]:
-        """The conditions that the detector tells `attack` from."""
+        """The conditions that the detector tells `attack` from. No SNR goes with any SNR."""
         return [
             other
             for other in self.conditions.values()
-            if (other.model, other.snr) == (attack.model, attack.snr) and not other.is_attack
+            if other.model == attack.model
+            and other != attack.clean
+            and not other.is_attack
+            and (other.snr == attack.snr or None in (other.snr, attack.snr))
         ]
 
     def detection_tasks(self, model: str) -> list[Condition]:
@@ -84,8 +102,7 @@ class Study:
         return self.results / "conditions" / str(condition)
 
     def checkpoint(self, source: Source) -> Path:
-        key = digest(self.plan.versions["model"], source.identity)
-        return self.results / "models" / f"{key}.safetensors"
+        return source.copy_in(self.results, self.plan.versions["model"])
 
     def checkpoints(self, model: str) -> list[Path]:
         return [self.checkpoint(source) for source in self.plan.sources[model]]
@@ -119,22 +136,31 @@ class Study:
         key = digest(self.plan.versions["lid"], settings, self._embed_names(condition))
         return self.folder(condition) / f"lid-{key}.parquet"
 
+    def sketch(self, condition: Condition) -> Path:
+        """The global measures, and the sample of frames that CKA needs."""
+        name = self.lid(condition).stem.replace("lid", "sketch")
+        return self.folder(condition) / f"{name}.safetensors"
+
     def wer(self, condition: Condition) -> Path:
         embedded = self._embed_names(condition), self._embed_names(condition.clean)
         key = digest(self.plan.versions["wer"], self._labels, embedded)
         return self.folder(condition) / f"wer-{key}.parquet"
 
     def measures(self, condition: Condition) -> list[Path]:
-        return [self.lid(condition), self.wer(condition)]
+        return [self.lid(condition), self.sketch(condition), self.wer(condition)]
 
     def summary(self, condition: Condition) -> Path:
         names = [path.name for each in (condition, condition.clean) for path in self.measures(each)]
-        key = digest(self.plan.versions["tables"], sorted(self.config.lid.k), names)
+        key = digest(
+            self.plan.versions["tables"], sorted(self.config.lid.k), names, self.config.seed
+        )
         return self.folder(condition) / f"summary-{key}.csv"
 
     def detection(self, model: str) -> Path:
         settings = self.config.detector.model_dump(), self.config.seed
-        features = [self.lid(c).name for c in self.conditions.values() if c.model == model]
+        features = [
+            (self.lid(c).name, c.is_attack) for c in self.conditions.values() if c.model == model
+        ]
         key = digest(self.plan.versions["detect"], settings, features)
         return self.results / "detection" / model / f"paper-{key}.parquet"
 
@@ -142,19 +168,16 @@ class Study:
         folder = self.results / "tables"
         return [folder / f"{name}.{kind}" for name in TABLES for kind in ("csv", "parquet")]
 
-    def record(self) -> Path:
-        """Written with the tables, whose own names are fixed, to say which study they show."""
-        summaries = {name: self.summary(c).name for name, c in self.conditions.items()}
-        key = digest(summaries, [self.detection(model).name for model in sorted(self.plan.sources)])
-        return self.results / "tables" / f"study-{key}.json"
+    def excerpts(self) -> Path:
+        return self.results / "tables" / "excerpts.parquet"
 
     def _utterance_keys(self, condition: Condition, shard: str) -> list[str]:
         """One for each utterance, so that an attack outlives changes to the rest of its shard."""
         versions, perturbation = self.plan.versions, condition.perturbation
         recipe: list[object] = [versions["audio"], perturbation, condition.snr]
-        if condition.is_attack:
-            victim = self.checkpoints(condition.model)[0 if perturbation == "pgd-ctc" else -1]
-            settings = self.config.pgd.model_dump(), self.config.precision
+        if condition.is_made_by_gradient:
+            victim = self.checkpoints(condition.model)[-1 if perturbation == "pgd-mse" else 0]
+            settings = self.config.pgd.model_dump(include={"steps", "eta"}), self.config.precision
             recipe += [versions["attack"], victim.name, settings]
         elif perturbation != "clean":
             recipe += [versions["noise"]]
@@ -164,7 +187,7 @@ class Study:
                 shared,
                 utterance.id,
                 utterance.digest,
-                utterance.text if perturbation == "pgd-ctc" else None,
+                (text := self.attack_text(condition, utterance)) and spoken(text),
                 [source.digest for source in self.noise_sources(perturbation, utterance)],
             )
             for utterance in self.shards[shard]
@@ -187,5 +210,10 @@ class Study:
         return Ring(self.utterances, self.config.seed)
 
     @cached_property
-    def _clips(self) -> Ring:
-        return Ring(self.plan.babble, self.config.seed)
+    def _clips(self) -> dict[str, Ring]:
+        noises = {"babble": self.plan.babble} | self.plan.own
+        return {name: Ring(clips, self.config.seed) for name, clips in noises.items() if clips}
+
+    @cached_property
+    def _own_by_id(self) -> dict[str, dict[str, Utterance]]:
+        return {name: {each.id: each for each in own} for name, own in self.plan.own.items()}

@@ -16,17 +16,61 @@ from grids_core.seeds import digest
 
 RECORD = Path(__file__).with_name("versions.json")
 
+RECOGNISER_ATTACK = [f"attacks/{name}.py" for name in ("ascent", "losses", "norms", "recogniser")]
 # The code that decides each stage's results. A stage also follows those whose output it reads.
 SOURCES = {
     "audio": ["audio.py", "seeds.py"],
     "noise": ["noises.py", "snr.py", "stages/perturb.py"],
     "model": ["encoders/checkpoint.py", "encoders/pretrained.py"],
-    "attack": ["attacks/*.py", "encoders/*.py", "snr.py", "text.py", "stages/attack.py"],
+    "attack": [
+        *RECOGNISER_ATTACK,
+        "encoders/*.py",
+        "recipes.py",
+        "snr.py",
+        "text.py",
+        "stages/attack.py",
+    ],
     "embed": ["encoders/*.py", "stages/embed.py"],
     "lid": ["geometry/*.py", "stages/lid.py"],
-    "wer": ["text.py", "wer.py", "stages/wer.py"],
+    "wer": ["text.py", "numerals.py", "wer.py", "stages/wer.py"],
     "detect": ["detection/*.py", "metrics.py", "stages/detect.py"],
-    "tables": ["summary/*.py", "stages/tables.py", "report/*.*"],
+    "tables": [
+        "summary/*.py",
+        "metrics.py",
+        "stages/tables.py",
+        "stages/excerpts.py",
+        "report/**/*.py",
+        "report/**/*.html",
+    ],
+    "describe": [
+        "encoders/*.py",
+        "monitor/features.py",
+        "monitor/rivals.py",
+        "stages/monitor/examples.py",
+    ],
+    "channels": ["monitor/channels.py"],
+    "monitor": [
+        "monitor/judge.py",
+        "monitor/probes.py",
+        "monitor/harm.py",
+        "monitor/threshold.py",
+        "stages/monitor/fit.py",
+    ],
+    "evaluate": ["monitor/evaluation.py", "stages/monitor/evaluate.py"],
+    "victim": [
+        f"signatures/{name}.py" for name in ("resnet", "splits", "training", "victim", "xvector")
+    ]
+    + ["stages/signatures/victim.py"],
+    "forge": [
+        "attacks/*.py",
+        "signatures/algorithms.py",
+        "signatures/forging.py",
+        "stages/signatures/forge.py",
+    ],
+    "extract": ["signatures/classes.py", "stages/signatures/extract.py"],
+    "residual": ["signatures/residual.py"],
+    "experiments": [f"signatures/{name}.py" for name in ("experiments", "plda", "stored")]
+    + ["stages/signatures/experiments.py"],
 }
 
 
@@ -71,7 +115,7 @@ def confirm(changed: list[str]) -> None:
     for stage in changed:
         record[stage]["version"] += 1
     for stage, code in code_digests().items():
-        record[stage]["code"] = code
+        record.setdefault(stage, {"version": 1})["code"] = code
     RECORD.write_text(json.dumps(record, indent=2) + "\n")
 
 

@@ -1,46 +1,25 @@
 """One condition's rows of the `layers`, `conditions` and `utterances` tables."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
 from grids_core.config import FIXED_K
-from grids_core.study.study import Condition, Study
-from grids_core.summary.pooled import Pooled, select_k
+from grids_core.metrics import interval, with_interval
+from grids_core.summary.measured import Measured
+from grids_core.summary.pooled import select_k
+from grids_core.summary.spectrum import global_measures
 
 
-@dataclass
-class Measured:
-    study: Study
-    condition: Condition
-
-    @cached_property
-    def words(self) -> pl.DataFrame:
-        return pl.read_parquet(self.study.wer(self.condition), glob=False)
-
-    @cached_property
-    def pooled(self) -> Pooled:
-        sums = pl.read_parquet(self.study.lid(self.condition), glob=False)
-        return Pooled.from_sums(sums, int(self.words["frames"].sum()))
-
-    def labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.fill_nan(None).select(
-            pl.lit(self.condition.model).alias("model"),
-            pl.lit(self.condition.perturbation).alias("perturbation"),
-            pl.lit(self.condition.snr, pl.Float64).alias("snr"),
-            pl.all(),
-        )
-
-
-def utterance_rows(measured: Measured) -> pl.DataFrame:
-    return measured.labelled(measured.words)
+def utterance_rows(measured: Measured, clean: Measured) -> pl.DataFrame:
+    lids = measured.utterance_lids()
+    return measured.labelled(
+        measured.words.with_columns(lid=lids, delta_lid=lids - clean.utterance_lids())
+    )
 
 
 def layer_rows(measured: Measured, clean: Measured) -> pl.DataFrame:
     pooled = measured.pooled
-    delta = pooled.lid - clean.pooled.lid
+    delta, stable = pooled.lid - clean.pooled.lid, measured.lid("lid_stable")[0]
     ks, layers = np.meshgrid(pooled.ks, np.arange(delta.shape[2]) + 1, indexing="ij")
     columns = {
         "k": ks,
@@ -49,12 +28,23 @@ def layer_rows(measured: Measured, clean: Measured) -> pl.DataFrame:
         "delta_lid": delta[0],
         "lid_error": pooled.error(pooled.lid),
         "delta_lid_error": pooled.error(delta),
-        "queries": np.full_like(ks, pooled.queries),
+        "queries": pooled.queries,
         "undefined": pooled.undefined,
+        "realised_snr": measured.words["realised_snr"].to_numpy().mean(),
+        **_bounds("lid", measured.lid()),
+        **_bounds("delta_lid", measured.lid() - clean.lid()),
+        "lid_stable": stable,
+        "delta_lid_stable": stable - clean.lid("lid_stable")[0],
+        "stable_left_out": measured.left_out(),
+        "collapsed": measured.collapsed(),
+        **global_measures(measured.sketch, clean.sketch),
     }
-    rows = pl.DataFrame({name: values.ravel() for name, values in columns.items()})
-    realised_snr = pl.lit(measured.words["realised_snr"].mean(), pl.Float64)
-    return measured.labelled(rows.with_columns(realised_snr=realised_snr))
+    rows = {name: np.broadcast_to(values, ks.shape).ravel() for name, values in columns.items()}
+    return measured.labelled(pl.DataFrame(rows))
+
+
+def _bounds(name: str, estimates: np.ndarray) -> dict[str, np.ndarray]:
+    return dict(zip((f"{name}_low", f"{name}_high"), interval(estimates), strict=True))
 
 
 def condition_row(measured: Measured, clean: Measured) -> pl.DataFrame:
@@ -62,18 +52,23 @@ def condition_row(measured: Measured, clean: Measured) -> pl.DataFrame:
     delta, layer_deltas = pooled.overall - clean.pooled.overall, pooled.lid - clean.pooled.lid
     swept = [i for i, k in enumerate(pooled.ks) if k in measured.study.config.lid.k]
     k = select_k([pooled.ks[i] for i in swept], delta[0, swept], layer_deltas[0, swept])
+    stable = measured.overall("lid_stable")
+    by_k = {
+        "lid": pooled.overall[0],
+        "delta_lid": delta[0],
+        "lid_error": pooled.error(pooled.overall),
+        "delta_lid_error": pooled.error(delta),
+        **_bounds("lid", measured.overall()),
+        **_bounds("delta_lid", measured.overall() - clean.overall()),
+        "lid_stable": stable[0],
+        "delta_lid_stable": stable[0] - clean.overall("lid_stable")[0],
+    }
 
     def at(k: int, suffix: str = "") -> dict[str, pl.Expr]:
-        figures = {
-            "lid": pooled.overall[0],
-            "delta_lid": delta[0],
-            "lid_error": pooled.error(pooled.overall),
-            "delta_lid_error": pooled.error(delta),
-        }
         index = pooled.ks.index(k) if k in pooled.ks else None  # a tiny corpus has no k = 100
         return {
-            name + suffix: pl.lit(None if index is None else by_k[index], pl.Float64)
-            for name, by_k in figures.items()
+            name + suffix: pl.lit(None if index is None else values[index], pl.Float64)
+            for name, values in by_k.items()
         }
 
     words = pl.col("words").sum()
@@ -82,11 +77,13 @@ def condition_row(measured: Measured, clean: Measured) -> pl.DataFrame:
         realised_snr=pl.col("realised_snr").mean(),
         k=pl.lit(k, pl.Int64),
         **at(k),
-        wer=pl.col("wer").mean(),
-        delta_wer=pl.col("delta_wer").mean(),
+        **with_interval("wer", measured.mean("wer")),
+        **with_interval("delta_wer", measured.mean("delta_wer")),
         corpus_wer=pl.when(words > 0).then(pl.col("errors").sum() / words),
         success_rate=pl.col("success").mean(),
         drift=pl.col("drift").mean(),
         **{name: value for k in FIXED_K for name, value in at(k, f"_k{k}").items()},
+        unwritable=pl.col("unwritable").str.len_chars().sum().cast(pl.Int64),
+        is_attack=measured.condition.is_attack,
     )
     return measured.labelled(row)

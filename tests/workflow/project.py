@@ -14,7 +14,8 @@ import yaml
 from polars.testing import assert_frame_equal
 
 from grids_core.study.launch import merged
-from grids_core.study.study import TABLES
+from grids_core.study.plan import Plan
+from grids_core.study.study import TABLES, Study
 from tests.helpers import write_corpus
 
 GRIDS = os.environ.get("GRIDS_COMMAND", str(Path(sys.executable).with_name("grids")))
@@ -22,8 +23,8 @@ SUMMARIES = {"tables": 1, "report": 1}
 
 
 class Project:
-    def __init__(self, folder):
-        self.folder, self.results = folder, folder / "my results"
+    def __init__(self, folder, results="my results"):
+        self.folder, self.results = folder, folder / results
         self.conditions = self.results / "conditions" / "tiny"
         self.command = [GRIDS, "run"]
 
@@ -40,6 +41,7 @@ class Project:
             pgd={"steps": 3},
             lid={"k": [5, 20]},
             batch_seconds=1.5,
+            monitor={"enabled": False},
             device="cpu",
         )
         return project
@@ -47,7 +49,8 @@ class Project:
     def copy(self, folder):
         """With its files' dates, but without Snakemake's own records."""
         ignore = shutil.ignore_patterns(".snakemake")
-        return Project(shutil.copytree(self.folder, folder / "copy", ignore=ignore))
+        copied = shutil.copytree(self.folder, folder / "copy", ignore=ignore, symlinks=True)
+        return Project(copied, self.results.name)
 
     def configure(self, **changes):
         path = self.folder / "study.yaml"
@@ -75,6 +78,15 @@ class Project:
         before = self._logs()
         assert self.start(*arguments).wait(900) == 0, self.output[-3000:]
         return Counter(_job(log) for log, date in self._logs().items() if before.get(log) != date)
+
+    def planned(self, *arguments):
+        """How many jobs of each rule a run would have."""
+        self.run("-n", *arguments)
+        counts = re.findall(r"^(\w+) +(\d+)$", self.output, re.MULTILINE)
+        return {rule: int(count) for rule, count in counts if rule != "total"}
+
+    def study(self):
+        return Study(Plan.model_validate_json(next(self.results.glob(".plans/*")).read_text()))
 
     def fail(self, *arguments, **options):
         assert self.start(*arguments, **options).wait(900) != 0, self.output

@@ -6,14 +6,14 @@ import subprocess
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import entropy
+from sklearn.decomposition import PCA
 
 import grids_core as grids
 from grids_core.study.costs import job_cost
-from grids_core.study.plan import Plan
 from grids_core.study.requests import Site
-from grids_core.study.study import Study
 from grids_core.text import normalise
-from tests.helpers import ROOT, noise, write_wav
+from tests.helpers import ROOT, noise, save_tiny_whisper, write_wav
 from tests.test_geometry import brute_force
 from tests.workflow.project import GRIDS, SUMMARIES, making
 
@@ -43,6 +43,18 @@ def test_the_tables_follow_from_the_stored_audio(finished, tiny_checkpoint):
     assert utterances["hypothesis"].to_list() == heard
     np.testing.assert_allclose(utterances["realised_snr"], 10, atol=1e-3)
 
+    np.testing.assert_allclose(
+        attacked["lid_stable"], [grids.stable_lid(each, 20) for each in hidden], rtol=1e-3
+    )
+    shares = [PCA().fit(each).explained_variance_ratio_ for each in hidden]
+    np.testing.assert_allclose(
+        attacked["pca_top10"], [each[:10].sum() for each in shares], rtol=1e-4
+    )
+    ranks = [np.exp(entropy(np.sqrt(each))) for each in shares]
+    np.testing.assert_allclose(attacked["effective_rank"], ranks, rtol=1e-2)
+    np.testing.assert_allclose(clean["cka"], 1)
+    assert (attacked["cka"] < 1).all() and (attacked["lid_low"] < attacked["lid_high"]).all()
+
     row = finished.table("conditions").filter(perturbation="pgd-ctc").row(0, named=True)
     selected = finished.table("layers").filter(perturbation="pgd-ctc", k=row["k"])["lid"]
     assert row["k"] in (5, 20) and row["lid"] == pytest.approx(1 / (1 / selected).mean())
@@ -66,7 +78,7 @@ def test_results_say_how_they_were_made(finished, tiny_checkpoint):
 
 
 def test_requests_cover_what_the_jobs_used(finished):
-    study = Study(Plan.model_validate_json(next(finished.results.glob(".plans/*")).read_text()))
+    study = finished.study()
     records = list(finished.conditions.rglob("benchmarks/*.tsv"))
     assert len(records) == 9
     for record in records:
@@ -79,8 +91,9 @@ def test_requests_cover_what_the_jobs_used(finished):
 
 def test_the_report_stands_alone(finished):
     page = (finished.results / "report.html").read_text()
-    assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/svg"] * 2
-    assert f"<td>{finished.table('detection')['auroc'][0]:.2f}" in page
+    sources = {source[:14] for source in re.findall(r'src="([^"]*)', page)}
+    assert sources == {"data:image/svg", "data:audio/fla"}
+    assert f"<td>{finished.table('detection')['auroc'][0]:.3f}" in page
 
 
 def test_a_folder_without_transcripts_with_a_copy_sampled_and_kept(fresh):
@@ -89,8 +102,8 @@ def test_a_folder_without_transcripts_with_a_copy_sampled_and_kept(fresh):
     write_wav(fresh.folder / "babble" / "a.wav", noise(3000, 77))
     fresh.configure(
         corpus={"path": "the corpus"},
-        perturbations=["babble"],
-        babble={"path": "babble"},
+        perturbations=["street"],
+        own_perturbations=[{"name": "street", "noise": "babble"}],
         lid={"queries": 70},
         keep_embeddings=True,
         shard_seconds=3,
@@ -99,12 +112,39 @@ def test_a_folder_without_transcripts_with_a_copy_sampled_and_kept(fresh):
     fresh.run()
     conditions, layers = fresh.table("conditions"), fresh.table("layers")
     assert conditions["wer"].null_count() == 2 and conditions["drift"][0] == 0
+    assert conditions.select("perturbation", pl.col("realised_snr").round(2)).row(1) == (
+        "street",
+        10,
+    )
     assert (layers["lid_error"] > 0).all() and (layers["queries"] == 70).all()
     assert (layers.filter(perturbation="clean")["undefined"] >= 14).all()
     assert odd.stem in fresh.table("utterances")["utterance"]
     assert len(list(fresh.conditions.glob("clean/embeddings/*.npy"))) > 1
     assert fresh.table("detection").is_empty() and "auroc" in fresh.table("detection").columns
-    assert "the detector needs an attack" in (fresh.results / "report.html").read_text()
+    page = (fresh.results / "report.html").read_text()
+    assert (
+        "the detector needs an attack" in page and "name no speaker" in page and "=<b>" not in page
+    )
+
+
+def test_a_model_without_a_head_has_no_wer_and_only_the_mse_attack(fresh):
+    save_tiny_whisper(fresh.folder / "whisper")
+    models = [{"name": "tiny", "checkpoint": "whisper"}]
+    fresh.configure(models=models, perturbations=["pgd-ctc", "pgd-mse"], monitor={"enabled": True})
+    fresh.run()
+    conditions = fresh.table("conditions")
+    assert conditions["perturbation"].to_list() == ["clean", "pgd-mse"]
+    assert conditions["wer"].null_count() == 2 and conditions["delta_lid"][1] != 0
+    assert "has no CTC head" in (fresh.results / "report.html").read_text()
+
+
+def test_numbers_are_spelt_and_what_cannot_be_written_is_reported(project):
+    manifest = project.folder / "the corpus" / "manifest.csv"
+    manifest.write_text(manifest.read_text().replace("a cat x", "2 Жats", 1))
+    project.configure(perturbations=[])
+    project.run()
+    assert project.table("utterances").select("reference", "unwritable").row(0) == ("TWO ЖATS", "Ж")
+    assert "cannot write: Ж" in (project.results / "report.html").read_text()
 
 
 def test_a_bad_config_or_recording_stops_before_any_job(fresh):

@@ -1,0 +1,3 @@
+"""Watching a recogniser without transcripts: fit, save, load and score."""
+
+MONITOR_FILE = "monitor.safetensors"

@@ -1,0 +1,1 @@
+"""The commands that use a fitted monitor or signature model on recordings."""

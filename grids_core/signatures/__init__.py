@@ -1,0 +1,3 @@
+"""Naming an attack: the victims, the signature extractors, and the experiments on them."""
+
+MODEL_FILE = "signatures.safetensors"

@@ -1,0 +1,50 @@
+"""The speaker model under attack: a closed-set classifier, and a calibrated verifier."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from grids_core.attacks.classifier import Target
+from grids_core.signatures.resnet import ThinResNet
+from grids_core.signatures.xvector import SCALE, XVector
+
+THRESHOLD = -math.log(0.05 / 0.95)  # for a prior of 0.05 that a trial is of one speaker
+
+
+@dataclass
+class Victim:
+    model: XVector
+    slope: float  # from a cosine to a log-likelihood ratio
+    offset: float
+
+    def __post_init__(self) -> None:
+        assert isinstance(self.model.network, ThinResNet)
+        self.model.network.frozen()
+        self.model.requires_grad_(False)
+
+    def as_classifier(self, waves: Tensor, speakers: list[str]) -> Target:
+        labels = torch.tensor([self.model.classes.index(each) for each in speakers])
+
+        def logits(waves: Tensor, _rows: Tensor) -> Tensor:
+            return SCALE * self.model.cosines(self.model.network(waves))
+
+        return Target(waves, labels.to(waves.device), logits)
+
+    def as_verifier(self, waves: Tensor, enrolled: Tensor, is_same: list[bool]) -> Target:
+        def logits(waves: Tensor, rows: Tensor) -> Tensor:
+            cosines = functional.cosine_similarity(self.model.network(waves), enrolled[rows])
+            return functional.pad((self.slope * cosines + self.offset - THRESHOLD)[:, None], (1, 0))
+
+        return Target(waves, torch.tensor(is_same, device=waves.device).long(), logits)
+
+
+def calibration(cosines: np.ndarray, is_same: np.ndarray) -> tuple[float, float]:
+    """The slope and offset. With both kinds of trial weighted alike, log-odds are ratios."""
+    from sklearn.linear_model import LogisticRegression  # slow to import
+
+    fitted = LogisticRegression(C=100, class_weight="balanced").fit(cosines[:, None], is_same)
+    return fitted.coef_.item(), fitted.intercept_.item()

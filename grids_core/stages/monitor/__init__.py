@@ -1,0 +1,1 @@
+"""The rules that fit and test a monitor."""
