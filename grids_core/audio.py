@@ -65,7 +65,6 @@ def mono(channels: np.ndarray) -> np.ndarray:
 def decode_blocks(path: Path, max_seconds: float) -> Iterator[tuple[np.ndarray, int]]:
     """[channels, samples] of float32 and their rate, as they are decoded."""
     samples, form = 0, None
-    to_float = av.AudioResampler(format="fltp")
     try:
         with _opened(path) as container:
             stream = container.streams.audio[0]
@@ -78,16 +77,27 @@ def decode_blocks(path: Path, max_seconds: float) -> Iterator[tuple[np.ndarray, 
                 samples += frame.samples
                 if samples > max_seconds * frame.sample_rate:
                     raise _too_long(path, max_seconds)
-                for block in map(av.AudioFrame.to_ndarray, to_float.resample(frame)):
-                    if not np.isfinite(block).all():
-                        raise GridsError(f"{path} holds NaN or infinite samples")
-                    yield block, frame.sample_rate
+                block = _as_floats(frame)
+                if not np.isfinite(block).all():
+                    raise GridsError(f"{path} holds NaN or infinite samples")
+                yield block, frame.sample_rate
     except (av.FFmpegError, OSError) as error:
         raise GridsError(f"{path} cannot be read as audio ({error.strerror})") from error
     if not samples:
         raise GridsError(f"{path} holds no samples")
     if samples < promised or _is_cut(path):
         raise GridsError(f"{path} is truncated: it holds less than its header says")
+
+
+def _as_floats(frame: av.AudioFrame) -> np.ndarray:
+    """FFmpeg's own converter would take three times as long as the decoding."""
+    block: np.ndarray = frame.to_ndarray()
+    if frame.format.is_packed:
+        block = np.ascontiguousarray(block.reshape(frame.samples, -1).T)
+    if block.dtype.kind == "f":
+        return block.astype(np.float32)
+    half = np.float32(2 ** (8 * block.itemsize - 1))
+    return block.astype(np.float32) / half - (block.dtype.kind == "u")
 
 
 @contextmanager
@@ -111,6 +121,8 @@ def _check_limits(path: Path, container: "av.container.InputContainer", max_seco
             f"{path} has {stream.channels} channels at {stream.rate} Hz; the limits are "
             f"{MAX_CHANNELS} channels and {RATES[0]} to {RATES[1]} Hz"
         )
+    if stream.format and stream.format.name.startswith("s64"):
+        raise GridsError(f"{path} has 64-bit integer samples; convert it")
     is_exact = container.format.name not in ("mp3", "aac")
     if is_exact and (container.duration or 0) / av.time_base > max_seconds + 1:
         raise _too_long(path, max_seconds)

@@ -113,7 +113,7 @@ def test_they_are_no_weaker_than_the_toolboxs():
 @pytest.mark.parametrize("algorithm", ALGORITHMS[1:])
 def test_an_examples_attack_does_not_depend_on_its_batch(algorithm):
     plain = linear()
-    whole = Target(plain.clean, plain.labels, lambda *given: 100 * plain.logits(*given))
+    whole = Target(plain.clean, plain.labels, lambda x, rows: 9 * plain.logits(20 * x, rows))
     last = Target(
         whole.clean[2:], whole.labels[2:], lambda waves, rows: whole.logits(waves, rows + 2)
     )

@@ -14,7 +14,7 @@ def test_both_systems_run_every_experiment(whole):
         "snr",
         "algorithm-on-recogniser",
         "algorithm-on-recogniser-plda",
-        "verify-algorithm",
+        "verify-threat",
     }
     for system in ("paper", "grids"):
         assert tasks <= set(table.filter(system=system)["task"])
