@@ -1,6 +1,6 @@
 """Time GRIDS and its peers in one run, and print CSV. `speed_up` is over each work's first row.
 
-python -m benchmarks [attack] [lid] [scale]
+python -m benchmarks [attack] [lid] [scale] [speaker]
 """
 
 import argparse
@@ -54,8 +54,14 @@ def scale(options: argparse.Namespace, device: torch.device) -> Iterator[dict[st
     return scale_rows(device, PAPER_FRAMES, [1, 10], queries, options.memory_gb)
 
 
+def speaker(options: argparse.Namespace, device: torch.device) -> Iterator[dict[str, object]]:
+    from benchmarks.speaker_attacks import speaker_rows
+
+    return speaker_rows(device, options.utterances or 8, options.steps or 10)
+
+
 def main() -> None:
-    parts = {"attack": attack, "lid": lid, "scale": scale}
+    parts = {"attack": attack, "lid": lid, "scale": scale, "speaker": speaker}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", default=["attack", "lid"])
     parser.add_argument("--device", default="auto")

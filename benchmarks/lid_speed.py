@@ -14,6 +14,7 @@ from grids_core.hardware import exact_float32
 K = 200
 WIDTH = 768
 PEER_QUERIES = {"cpu": 2048, "cuda": 65_536}  # a flat search takes the same time for each query
+FEWEST_QUERIES = 2048  # for which the search is the one that a whole layer gets
 UTTERANCE = 350  # frames in a row
 CHECKED = 3  # utterances
 
@@ -82,7 +83,7 @@ def peers(
 def lid_rows(
     device: torch.device, name: str, frames: np.ndarray, sample: int | None
 ) -> Iterator[dict[str, object]]:
-    """With `sample`, GRIDS too is timed on so many queries. Its set-up is scaled with them."""
+    """With `sample`, GRIDS too is timed on so many queries. Its set-up counts once."""
     standardised = (frames - frames.mean(0, np.float64).astype(np.float32)) / frames.std(0)
     rate = product_rate(device, torch.float32)
     starts = UTTERANCE * np.random.default_rng(0).permutation(len(frames) // UTTERANCE)
@@ -90,7 +91,7 @@ def lid_rows(
     asked = np.sort(runs, None) if sample else np.arange(len(frames))
     inverses: list[np.ndarray] = []
 
-    def ours() -> None:
+    def ours(asked: np.ndarray = asked) -> None:
         inverses.append(estimate(pool_of(frames, device, 8), asked, [K], "auto").inverses[:, 0])
 
     if device.type == "cuda":
@@ -101,6 +102,11 @@ def lid_rows(
     for by, queries, search in (*peers(standardised, device), ("grids", len(asked), ours)):
         timing = timed(search, device)
         seconds = timing.seconds * len(frames) / queries
+        if inverses and sample:
+            few = timed(partial(ours, asked[:FEWEST_QUERIES]), device).seconds
+            seconds = few + (timing.seconds - few) * (len(frames) - FEWEST_QUERIES) / (
+                queries - FEWEST_QUERIES
+            )
         first = first or seconds
         layer_error = utterance_error = frame_error = ""
         if inverses:

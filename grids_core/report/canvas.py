@@ -9,7 +9,8 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grids_core.files import atomic
+from grids_core.files import atomic, write_text
+from grids_core.report.tabulate import Table
 
 # Okabe and Ito's palette, less its yellow.
 COLOURS = "#0072b2", "#009e73", "#cc79a7", "#d55e00", "#e69f00", "#56b4e9", "#555555"
@@ -30,10 +31,26 @@ def panel(title: str, x: str, y: str, inches: tuple[float, float] = (4.4, 3.7)) 
 
 
 class Gallery:
-    """Each figure goes into the page as SVG, and into a folder as PDF."""
+    """Each figure goes into the page as SVG and into figures/ as PDF; each table, as LaTeX."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, results: Path) -> None:
+        self.results, self._made = results, set[str]()
+
+    def add_table(self, name: str, table: Table) -> Table:
+        write_text(self._path(f"tables/{name}.tex"), table.latex())
+        return table
+
+    def remove_outdated(self) -> None:
+        """What an earlier report made and this one has not, but nothing of the user's."""
+        listing = self.results / "figures" / ".made"
+        before = listing.read_text().split() if listing.exists() else []
+        for folder, name in (each.split("/") for each in set(before) - self._made):
+            (self.results / folder / name).unlink(missing_ok=True)
+        write_text(listing, "\n".join(sorted(self._made)))
+
+    def _path(self, name: str) -> Path:
+        self._made.add(name)
+        return self.results / name
 
     def add(self, name: str, axes: Axes) -> dict[str, str]:
         figure = axes.figure
@@ -45,7 +62,7 @@ class Gallery:
         # Publishers refuse the default Type 3 fonts.
         with (
             mpl.rc_context({"pdf.fonttype": 42}),
-            atomic(self.folder / f"{name}.pdf", durable=False) as scratch,
+            atomic(self._path(f"figures/{name}.pdf"), durable=False) as scratch,
         ):
             figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
         description = f"{axes.get_title()}: {axes.get_ylabel()} by {axes.get_xlabel()}"

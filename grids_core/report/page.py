@@ -9,9 +9,10 @@ from grids_core.report.study import study_section
 
 
 def write_report(results: Path) -> None:
-    tables, gallery = results / "tables", Gallery(results / "figures")
+    tables, gallery = results / "tables", Gallery(results)
     sections = {
         "study": study_section(tables, gallery),
         "signatures": signature_section(tables, gallery),
     }
+    gallery.remove_outdated()
     write_page(results / "report.html", "report.html", **sections)

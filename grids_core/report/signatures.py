@@ -49,7 +49,7 @@ def signature_section(folder: Path, gallery: Gallery) -> dict[str, Any] | None:
     }
     shown = confusions.filter(pl.col("task").is_in(SHOWN_CONFUSIONS))
     return {
-        name: table.saved(folder / f"signatures-{name}.tex") for name, table in tables.items()
+        name: gallery.add_table(f"signatures-{name}", table) for name, table in tables.items()
     } | {
         group: [
             gallery.add(f"signatures-{group}-{system}-{task}", draw(rows, f"{system}: {task}"))

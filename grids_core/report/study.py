@@ -98,14 +98,7 @@ def study_section(folder: Path, gallery: Gallery) -> dict[str, Any] | None:
     return {
         "k": k,
         "models": [
-            _model(
-                name,
-                {n: t.filter(model=name) for n, t in tables.items()},
-                k,
-                styles,
-                gallery,
-                folder,
-            )
+            _model(name, {n: t.filter(model=name) for n, t in tables.items()}, k, styles, gallery)
             for name in conditions["model"].unique(maintain_order=True)
         ],
         "lacking": [
@@ -127,12 +120,7 @@ def study_section(folder: Path, gallery: Gallery) -> dict[str, Any] | None:
 
 
 def _model(
-    name: str,
-    tables: dict[str, pl.DataFrame],
-    k: int,
-    styles: figures.Styles,
-    gallery: Gallery,
-    folder: Path,
+    name: str, tables: dict[str, pl.DataFrame], k: int, styles: figures.Styles, gallery: Gallery
 ) -> dict[str, Any]:
     layers, conditions = tables["layers"].filter(k=k), tables["conditions"]
     clean, is_perturbed = (
@@ -184,8 +172,8 @@ def _model(
             for group, panels in drawn.items()
         },
         **{
-            table: Table.of(tables[table].to_dicts(), *columns).saved(
-                folder / f"{name}-{table}.tex"
+            table: gallery.add_table(
+                f"{name}-{table}", Table.of(tables[table].to_dicts(), *columns)
             )
             for table, columns in COLUMNS.items()
         },

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-from grids_core.files import write_text
 
 Row = Mapping[str, Any]
 Cell = Callable[[Row], str]
@@ -29,8 +26,8 @@ class Table:
             list(columns), [[cell(row) for cell in columns.values()] for row in rows], labels
         )
 
-    def saved(self, path: Path) -> "Table":
-        """As a LaTeX `tabular` for the booktabs package."""
+    def latex(self) -> str:
+        """A `tabular` for the booktabs package."""
         head, *body = (
             " & ".join(map(_escaped, row)) + r" \\" for row in (self.headings, *self.rows)
         )
@@ -43,8 +40,7 @@ class Table:
             *body,
             r"\bottomrule",
         ]
-        write_text(path, "\n".join([*lines, r"\end{tabular}", ""]))
-        return self
+        return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def _escaped(text: str) -> str:

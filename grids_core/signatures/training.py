@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 from torch.nn import functional
 
 from grids_core.arrays import read_arrays, write_arrays
@@ -88,7 +89,11 @@ def _epoch(
     torch.manual_seed(int(random.integers(2**32)))
     device, chances = model.directions.device, _balancing(examples.labels)
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.05, fused=True)
-    model.train()
+    norms = [
+        each
+        for each in model.train().modules()
+        if isinstance(each, nn.BatchNorm1d | nn.BatchNorm2d)
+    ]
     for step in range(batches):
         chosen = random.choice(len(chances), BATCH, p=chances)
         waves = [examples.waves[index] for index in chosen]
@@ -96,6 +101,8 @@ def _epoch(
         chunks = [random.choice([-1, 1]).item() * cropped(wave, samples, random) for wave in waves]
         labels = torch.from_numpy(examples.labels[chosen]).to(device)
         optimiser.param_groups[0]["lr"] = rate * min(1, (step + 1) / 5)
+        for norm in norms:  # the batch norms forget the last epoch, however short this one is
+            norm.momentum = max(0.1, 1 / (step + 1))
         optimiser.zero_grad()
         model.loss(
             torch.from_numpy(np.stack(chunks)).to(device), labels, share_of_margin

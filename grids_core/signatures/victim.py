@@ -46,5 +46,8 @@ def calibration(cosines: np.ndarray, is_same: np.ndarray) -> tuple[float, float]
     """The slope and offset. With both kinds of trial weighted alike, log-odds are ratios."""
     from sklearn.linear_model import LogisticRegression  # slow to import
 
-    fitted = LogisticRegression(C=100, class_weight="balanced").fit(cosines[:, None], is_same)
-    return fitted.coef_.item(), fitted.intercept_.item()
+    mean, deviation = float(cosines.mean()), float(cosines.std()) or 1
+    scaled = (cosines[:, None] - mean) / deviation
+    fitted = LogisticRegression(C=100, class_weight="balanced").fit(scaled, is_same)
+    slope = fitted.coef_.item() / deviation
+    return slope, fitted.intercept_.item() - slope * mean

@@ -65,6 +65,9 @@ def test_adding_and_removing_conditions(project, finished, tiny_checkpoint):
     project.configure(perturbations=["speech"], snrs=[-2.5])
     assert project.run() == making("tiny/speech/-2.5") | SUMMARIES
     assert project.table("conditions")["perturbation"].to_list() == ["clean", "speech"]
+    assert [path.name for path in project.results.glob("figures/*-lid-*[0-9].pdf")] == [
+        "tiny-lid--2.5.pdf"
+    ]
 
     models = [{"name": name, "checkpoint": str(tiny_checkpoint)} for name in ("tiny", "other")]
     project.configure(models=models)
