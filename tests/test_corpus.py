@@ -45,7 +45,7 @@ MANIFESTS = {
     "a b.wav;007;Yes, it is;NA\r\né.wav;NA;;01",
     "tabs.tsv": "id\tpath\tspeaker\ttext\nNA\té.wav\t01\n007\ta b.wav\tNA\tYes, it is\n\n",
     "lines.jsonl": '{"path": "a b.wav", "id": "007", "text": "Yes, it is", "speaker": "NA"}\n\n'
-    '{"audio_filepath": "é.wav", "id": "NA", "text": null, "speaker": "01"}\n',
+    '{"audio_filepath": "é.wav", "id": "NA", "text": NaN, "speaker": "01"}\n',
 }
 
 

@@ -29,8 +29,8 @@ def is_manifest(path: Path) -> bool:
 def list_manifest(manifest: Path) -> list[Listed]:
     if not is_manifest(manifest):
         raise GridsError(f"{manifest} is neither a folder nor a manifest ({' '.join(READERS)})")
-    return [
-        _listed(manifest, line, {_column(name): value for name, value in row.items()})
+    return [  # NaN, which is not equal to itself, is how pandas writes an empty cell
+        _listed(manifest, line, {_column(n): value for n, value in row.items() if value == value})
         for line, row in READERS[manifest.suffix.lower()](manifest)
     ]
 
@@ -56,6 +56,8 @@ def _listed(manifest: Path, line: int, row: dict[str, Any]) -> Listed:
         try:
             start = float(row["offset"])
             span = start, start + float(row.get("duration") or math.inf)
+            if not 0 <= start < span[1]:
+                raise ValueError(span)
         except (TypeError, ValueError) as error:
             raise GridsError(f"{manifest}, row {line}: offset and duration are seconds") from error
         name = f"{name}@{start:g}"
