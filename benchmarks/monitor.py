@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("monitor", type=Path)
     parser.add_argument("corpus", type=Path, help="best of speakers that the monitor has not met")
     parser.add_argument("--seconds", type=float, nargs=2, default=[3.2, 4])
-    parser.add_argument("--crop", type=float, help="use only the middle of each utterance")
+    parser.add_argument("--crop", type=float, help="use only so many first seconds of each")
     parser.add_argument("--utterances", type=int, default=20)
     parser.add_argument("--snr", type=float, nargs="+", default=[0, 10, 20, 30, 40])
     parser.add_argument("--steps", type=int, default=300)
@@ -92,8 +92,8 @@ def main() -> None:
         Monitor(options.monitor),
         speech(options.corpus, options.seconds, options.utterances),
     )
-    if half := int((options.crop or 0) * SAMPLE_RATE / 2):
-        waves = [wave[len(wave) // 2 - half :][: 2 * half] for wave in waves]
+    if options.crop:
+        waves = [wave[: round(options.crop * SAMPLE_RATE)] for wave in waves]
 
     if options.part == "speed":
         print("transcribing_seconds,scanning_seconds,ratio")
