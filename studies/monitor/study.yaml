@@ -1,4 +1,4 @@
-# The study behind the figures in docs/monitor.md: about 3 hours of one CPU core.
+# The study behind the figures in docs/monitor.md: about 3.5 hours of one CPU core.
 results: results/monitor-study
 corpus: {path: data/LibriSpeech/test-clean, download: test-clean, min_seconds: 2.65, max_seconds: 3.1, max_utterances: 32}
 perturbations: [gaussian, babble, speech, pgd-mse, pgd-ctc, pgd-linf, pgd-target]
