@@ -1,6 +1,6 @@
 """A fitted monitor against the clock, against long attacks, and against an attacker who has it.
 
-python -m benchmarks.monitor speed|long|evasion results/monitor/wav2vec2 LibriSpeech/test-clean
+python -m benchmarks.monitor speed|long|evasion|spliced results/monitor/wav2vec2 LibriSpeech/test-clean
 """
 
 import argparse
@@ -17,6 +17,7 @@ from grids_core.attacks.ascent import ascend, step_fraction
 from grids_core.attacks.losses import ctc_loss
 from grids_core.attacks.norms import NORMS
 from grids_core.attacks.recogniser import pgd, prepare_victims
+from grids_core.monitor import channels
 from grids_core.monitor.features import early_features, spans_of
 from grids_core.monitor.monitor import Monitor
 from grids_core.snr import budget, realised_snr, to_16_bits
@@ -76,9 +77,25 @@ def verdicts(
         yield ",".join([name, found.verdict, *(f"{each:.3f}" for each in figures)])
 
 
+def spliced(monitor: Monitor, waves: list[np.ndarray], snrs: list[float]) -> Iterator[str]:
+    """Recordings of three utterances: through a channel, and for some with a short attack inside."""
+    random = np.random.default_rng(0)
+    for index, channel in enumerate(channels.draw(len(waves), random)):
+        first, middle, last, *others = waves[index:] + waves[:index]
+        versions = {
+            channel: channels.through(channel, np.r_[first, middle, last], others, random)[0]
+        }
+        if index % 3 == 0:
+            loss, snr = ("ctc", "mse")[index % 2], snrs[index // 3 % len(snrs)]
+            (attacked,) = pgd(monitor.encoder, [middle], loss=loss, snr=snr, steps=5, eta=0.12)
+            versions[f"pgd-{loss} {snr:g} dB"] = to_16_bits(np.r_[first, attacked, last])
+        for kind, found in zip(versions, map(monitor.scan, versions.values()), strict=True):
+            yield f"{kind},{found.verdict},{found.attack_score:.3f},{len(found.suspect_spans)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["speed", "long", "evasion"])
+    parser.add_argument("part", choices=["speed", "long", "evasion", "spliced"])
     parser.add_argument("monitor", type=Path)
     parser.add_argument("corpus", type=Path, help="best of speakers that the monitor has not met")
     parser.add_argument("--seconds", type=float, nargs=2, default=[3.2, 4])
@@ -103,6 +120,13 @@ def main() -> None:
             plain = timed(lambda: monitor.encoder.transcribe(waves), device).seconds
             scan = timed(lambda: list(monitor.scan_all(paths)), device).seconds
             print(f"{plain:.2f},{scan:.2f},{scan / plain:.3f}", flush=True)
+        return
+    if options.part == "spliced":
+        print(
+            "kind,verdict,attack_score,suspect_spans",
+            *spliced(monitor, waves, options.snr),
+            sep="\n",
+        )
         return
     print("attack,verdict,realised_snr,attack_score,threshold,drift,estimated_wer")
     print(*verdicts(monitor, "none", waves, waves), sep="\n")

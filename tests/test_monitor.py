@@ -51,10 +51,10 @@ def test_a_bound_from_few_or_many_is_passed_no_more_often_than_stated(count):
 @pytest.mark.parametrize("spans", [1, 30, 2000])
 def test_a_long_recording_has_no_more_false_alarms_than_a_short_one(spans):
     random = np.random.default_rng(0)
-    threshold = Threshold.fit(random.standard_normal(3000), 3000, 0.01)
+    threshold = Threshold.fit(random.standard_normal(3000), np.arange(3000) // 5, 600, 0.01)
     scores = random.standard_normal((2000, spans)).max(1) - threshold.discount(spans)
     assert (scores > threshold.level).mean() < 0.02
-    assert threshold.level + threshold.discount(spans) < 6
+    assert threshold.level + threshold.discount(spans) < 6.5
 
 
 def synthetic(count, seed, attack_shift=6.0, leak=0.0):
@@ -166,10 +166,10 @@ def test_an_edited_attack_is_in_16_bits_and_says_its_new_snr():
 
 def test_a_long_recording_is_cut_in_its_pauses_and_loses_nothing(tmp_path):
     wave = noise(16_000 * 75)
-    for second in (13, 29, 44):
+    for second in (13, 29, 44, 60):
         wave[16_000 * second :][:3200] *= 0.01
     starts, waves = zip(*windows(write_wav(tmp_path / "long.wav", wave)), strict=True)
-    assert starts == pytest.approx([0, 13.1, 29.1, 44.1])
+    assert starts == pytest.approx([0, 13.1, 29.1, 44.1, 60.1])
     np.testing.assert_allclose(np.concatenate(waves), wave, atol=2**-15)
     assert [start for start, _ in windows(wave)] == list(starts)
     with pytest.raises(GridsError, match="digital silence"):

@@ -4,7 +4,6 @@ An attack leaves its clearest trace in the first two layers, most of all where t
 The middle layers tell speech from other sound. The output and a late layer show the harm done.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,6 @@ import torch
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
-from grids_core.encoders.encoder import Encoder
 from grids_core.encoders.vocabulary import Vocabulary
 from grids_core.units import FRAME_SAMPLES, SAMPLE_RATE
 
@@ -33,11 +31,6 @@ class Heard:
     layers: np.ndarray  # [spans, layers, width]
     late: np.ndarray
     confidence: np.ndarray
-
-
-def hear(encoder: Encoder, waves: Sequence[np.ndarray]) -> Iterator[tuple[int, Heard]]:
-    for index, hidden, logits in encoder.states(waves):
-        yield index, describe(waves[index], hidden, logits, encoder.recogniser.vocabulary)
 
 
 def describe(
@@ -68,18 +61,21 @@ def describe(
     )
 
 
-def spans_of(wave: np.ndarray, frames: int) -> tuple[np.ndarray, np.ndarray]:
+def spans_of(
+    wave: np.ndarray, frames: int, length: int = SPAN_FRAMES, steps: int = 2
+) -> tuple[np.ndarray, np.ndarray]:
     """Their [spans, 2] frames, and [2, spans, frames] weights of all and of the quiet frames.
 
+    Each spans `steps` steps and about `length` frames.
     Digital silence counts for nothing, since padding would otherwise hide an attack.
     """
     energy = np.square(wave[: frames * FRAME_SAMPLES], dtype=np.float64).reshape(frames, -1).sum(1)
     live = np.flatnonzero(energy) if energy.any() else np.arange(frames)
-    count = max(1, round(2 * len(live) / SPAN_FRAMES) - 1)
-    cuts = np.arange(count + 2) * len(live) // (count + 1)
+    count = max(1, round(steps * len(live) / length) - steps + 1)
+    cuts = np.arange(count + steps) * len(live) // (count + steps - 1)
     edges, weights = np.empty((count, 2)), np.zeros((2, count, frames), np.float32)
     for span in range(count):
-        own = live[cuts[span] : cuts[span + 2]]
+        own = live[cuts[span] : cuts[span + steps]]
         quiet = own[energy[own].argsort(kind="stable")[: max(1, round(QUIET_SHARE * len(own)))]]
         edges[span], weights[0, span, own], weights[1, span, quiet] = (
             (own[0], own[-1] + 1),

@@ -61,7 +61,11 @@ class Judge:
                 )
         benign = len(set(rows[~is_attack]))
         threshold = Threshold.fit(
-            known[~is_attack], benign, false_alarms, np.concatenate(new) if new else None
+            known[~is_attack],
+            rows[~is_attack],
+            benign,
+            false_alarms,
+            np.concatenate(new) if new else None,
         )
 
         middle_scaling = Scaling.fit(examples.spans["middle"][chosen[:MOST_PROTOTYPES]])

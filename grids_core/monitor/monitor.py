@@ -12,8 +12,8 @@ from threadpoolctl import ThreadpoolController
 from grids_core.encoders.checkpoint import Checkpoint
 from grids_core.encoders.encoder import Encoder
 from grids_core.errors import GridsError
-from grids_core.monitor.features import hear
 from grids_core.monitor.judge import UNFAMILIAR_SHARE
+from grids_core.monitor.listening import hear
 from grids_core.monitor.result import Gathering, Scanned
 from grids_core.monitor.stored import Fitted, fingerprint
 from grids_core.monitor.threshold import Threshold, upper_bound
@@ -41,7 +41,7 @@ class Monitor:
         self.folder = Path(folder)
         self.fitted = Fitted.load(self.folder, calibrated=calibrated)
         self.encoder = Encoder(self._recogniser(checkpoint), device=device)
-        self._threads = ThreadpoolController()
+        self._threads = ThreadpoolController().select(prefix="libscipy_openblas")
 
     @property
     def threshold(self) -> float:
@@ -85,12 +85,13 @@ class Monitor:
                 f"better; there are {len(spans)}. A long one counts for each {CUT_SECONDS[1]} s"
             )
         judge, scores = self.fitted.judge, np.concatenate([each.attack for each in spans])
+        owners = np.repeat(np.arange(len(spans)), [len(each.attack) for each in spans])
         strangeness = np.concatenate([each.strangeness for each in spans])
         # What it was fitted on stays familiar, attacks included.
         strange_above = max(
             judge.strange_above, upper_bound(strangeness, independent, UNFAMILIAR_SHARE)
         )
-        threshold = Threshold.fit(scores, independent, false_alarms)
+        threshold = Threshold.fit(scores, owners, independent, false_alarms)
         self.fitted = replace(
             self.fitted, judge=replace(judge, threshold=threshold, strange_above=strange_above)
         )
@@ -110,10 +111,12 @@ class Monitor:
         waiting: deque[Gathering | GridsError] = deque()
         batch: list[tuple[Gathering, float, np.ndarray]] = []
 
+        probe = self.fitted.judge.probes[:, 0]
+
         def run_batch() -> None:
-            heard = dict(hear(self.encoder, [wave for _, _, wave in batch]))
             # NumPy's idle threads would spin on, and take the cores from the next forward pass.
-            with self._threads.limit(limits=1, user_api="blas"):
+            with self._threads.limit(limits=1):
+                heard = dict(hear(self.encoder, [wave for _, _, wave in batch], probe))
                 for index, (gathering, start, wave) in enumerate(batch):
                     gathering.add(start, wave, heard[index])
                     on_audio(heard[index].seconds)

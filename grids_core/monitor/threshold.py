@@ -13,7 +13,8 @@ NEW_CHANNELS_ALLOWANCE = 2  # times the false alarms, on a kind of audio that wa
 class Threshold:
     false_alarms: float
     level: float
-    # On familiar audio, one of n spans passes `tail_start + tail_scale * log n` that often.
+    # On familiar audio whose noise stays alike, one of n spans passes
+    # `tail_start + tail_scale * log n` that often.
     tail_start: float
     tail_scale: float
 
@@ -21,21 +22,27 @@ class Threshold:
     def fit(
         cls,
         scores: np.ndarray,
+        owners: np.ndarray,
         recordings: int,
         false_alarms: float,
         on_new_channels: np.ndarray | None = None,
     ) -> "Threshold":
-        """From held-out benign spans of so many `recordings`."""
+        """From held-out benign spans of so many independent `recordings`, and whose each is."""
         level = start = upper_bound(scores, recordings, false_alarms)
         if on_new_channels is not None and len(on_new_channels):
             level = max(
                 start,
                 float(np.quantile(on_new_channels, 1 - NEW_CHANNELS_ALLOWANCE * false_alarms)),
             )
-        tenth = np.sort(scores)[-(len(scores) // 10) - 1 :]
-        scale = (
-            (tenth[1:] - tenth[0]).mean() if len(tenth) > 10 else 0.45 * scores.std()
-        )  # a Gaussian's
+        # Within one recording. Half a deviation for each log n covers a Gaussian's largest of n.
+        _, index, counts = np.unique(owners, return_inverse=True, return_counts=True)
+        deviations, freedom = (
+            scores - (np.bincount(index, scores) / counts)[index],
+            len(scores) - len(counts),
+        )
+        scale = 0.5 * (
+            math.sqrt(deviations @ deviations / freedom) if freedom >= 10 else scores.std()
+        )
         return cls(false_alarms, level, start, float(scale))
 
     def discount(self, spans: int) -> float:

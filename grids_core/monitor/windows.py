@@ -16,6 +16,7 @@ from grids_core.units import FRAME_SAMPLES, MIN_SAMPLES, SAMPLE_RATE
 MAX_SCAN_SECONDS = 24 * 3600
 WHOLE_SECONDS = 36  # up to this length, a recording is one window
 CUT_SECONDS = 10, 20  # a longer one is cut at the quietest moment between these
+LAST_SECONDS = 23  # at most, in its last window
 PAUSE_FRAMES = 10
 
 Recording = str | Path | Listed | ArrayLike
@@ -52,15 +53,15 @@ def _blocks(recording: Recording) -> tuple[str, Iterable[tuple[np.ndarray, int]]
 
 
 def _cut(blocks: Iterable[tuple[np.ndarray, int]]) -> Iterator[np.ndarray]:
-    held, samples, rate = [], 0, SAMPLE_RATE
+    held, samples, rate, longest = [], 0, SAMPLE_RATE, WHOLE_SECONDS
     for block, rate in blocks:
         held.append(block)
         samples += block.shape[1]
-        while samples > WHOLE_SECONDS * rate:
+        while samples > longest * rate:
             channels = np.concatenate(held, 1) if len(held) > 1 else held[0]
             end = _pause(mono(channels[:, : CUT_SECONDS[1] * rate]), rate)
             yield to_16k(mono(channels[:, :end]), rate)
-            held, samples = [channels[:, end:]], samples - end
+            held, samples, longest = [channels[:, end:]], samples - end, LAST_SECONDS
     yield to_16k(mono(np.concatenate(held, 1)), rate)
 
 

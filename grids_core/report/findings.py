@@ -29,7 +29,19 @@ def findings(tables: dict[str, pl.DataFrame], k: int) -> Iterator[str]:
             .to_dicts()
         ):
             hardest = condition_name(rows[0]["attack"], rows[0]["snr"])
-            yield f"{name} does worst on {hardest}, with an AUROC of {number('auroc')(rows[0])}."
+            yield f"{name} does worst on {hardest}, with an AUROC of {number('auroc', 3)(rows[0])}."
+    yield from _monitor(tables["monitor"])
+
+
+def _monitor(tests: pl.DataFrame) -> Iterator[str]:
+    sentences = {
+        ("known", "all benign", "false_alarms"): "It calls {} of benign examples attacks.",
+        ("unseen", "all channels", "false_alarms"): "On a channel that it never met, that is {}.",
+        ("wer", "all", "pearson"): "Its estimate of WER correlates at {} with the truth.",
+    }
+    for row in tests.drop_nulls("value").to_dicts():
+        if sentence := sentences.get((row["test"], row["subject"], row["metric"])):
+            yield sentence.format(number("value", 3)(row))
 
 
 def _geometry(perturbed: list[Row], layers: pl.DataFrame, k: int) -> Iterator[str]:

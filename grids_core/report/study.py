@@ -25,20 +25,11 @@ CONDITION: dict[str, Cell] = {"Perturbation": text("perturbation"), "SNR": text(
 COLUMNS: dict[str, tuple[dict[str, Cell], int]] = {
     "conditions": (
         CONDITION
-        | {
-            "Realised SNR": number("realised_snr", 1),
-            "Selected k": text("k"),
-            "LID": number("lid"),
-            "ΔLID": number("delta_lid"),
-        }
+        | {"Realised SNR": number("realised_snr", 1), "ΔWER": number("delta_wer")}
         | {f"ΔLID, k = {k}": number("delta_lid", 2, f"_k{k}") for k in FIXED_K}
         | {f"Stable ΔLID, k = {FIXED_K[0]}": number("delta_lid_stable", 2, f"_k{FIXED_K[0]}")}
-        | {
-            "WER": number("wer"),
-            "ΔWER": number("delta_wer"),
-            "Success rate": number("success_rate"),
-            "Drift": number("drift"),
-        },
+        | {"Selected k": text("k"), "ΔLID": number("delta_lid"), "LID": number("lid")}
+        | {"WER": number("wer"), "Success rate": number("success_rate"), "Drift": number("drift")},
         1,
     ),
     "correlations": (
@@ -151,8 +142,8 @@ def _model(
     }
     if len(conditions) > 1:
         drawn["shifts"] = {
-            "heat-map": figures.heat_map(layers.filter(is_perturbed), f"k = {k}"),
             "k": figures.sensitivity_to_k(tables["layers"].filter(is_lowest), lowest, styles),
+            "heat-map": figures.heat_map(layers.filter(is_perturbed), f"k = {k}"),
         }
         if clean["drift"].count():
             damage = "delta_wer" if clean["wer"].count() else "drift"

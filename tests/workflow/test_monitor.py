@@ -229,3 +229,16 @@ def test_signatures_name_flagged_files_and_take_a_new_class(
         assert grids_command("compare", "--signatures", signatures, tones[0], other) == 0
     alike, unlike = map(float, capsys.readouterr().out.split())
     assert alike > max(unlike, 0)
+
+
+def test_a_long_recordings_spans_are_in_order_and_pass_over_silence(folder):
+    speech = np.concatenate([grids.read_audio(each) for each in sorted(DEMO.glob("*.flac"))])
+    found = grids.Monitor(folder).scan(np.r_[speech, np.zeros(16_000 * 40, np.float32), speech])
+    middles, pause = found.times.mean(1), len(speech) / 16_000
+    assert (np.diff(middles) >= 0).all() and found.times[-1, 1] == pytest.approx(
+        2 * pause + 40, abs=0.5
+    )
+    assert not ((middles > pause) & (middles < pause + 40)).any()
+    assert found.attack_score == found.span_scores.max() and len(found.span_evidence) == len(
+        middles
+    )
