@@ -1,6 +1,6 @@
 """A fitted monitor against the clock, against long attacks, and against an attacker who has it.
 
-python -m benchmarks.monitor speed|long|evasion|spliced results/monitor/wav2vec2 LibriSpeech/test-clean
+python -m benchmarks.monitor PART results/monitor/wav2vec2 LibriSpeech/test-clean
 """
 
 import argparse
@@ -78,7 +78,7 @@ def verdicts(
 
 
 def spliced(monitor: Monitor, waves: list[np.ndarray], snrs: list[float]) -> Iterator[str]:
-    """Recordings of three utterances: through a channel, and for some with a short attack inside."""
+    """Three utterances in a row: through a channel, and for some with the second attacked."""
     random = np.random.default_rng(0)
     for index, channel in enumerate(channels.draw(len(waves), random)):
         first, middle, last, *others = waves[index:] + waves[:index]

@@ -136,9 +136,9 @@ def _promised_samples(container: "av.container.InputContainer") -> float:
     stream, kind = container.streams.audio[0], container.format.name
     samples = float((stream.duration or 0) * (stream.time_base or 0) * stream.rate)
     # An MP3 that declares its encoder's delay also counts its frames, give or take that delay.
-    return (
-        samples if kind == "flac" else samples - 4608 if kind == "mp3" and stream.start_time else 0
-    )
+    if kind == "mp3" and stream.start_time:
+        return samples - 4608
+    return samples if kind == "flac" else 0
 
 
 def _is_cut(path: Path) -> bool:

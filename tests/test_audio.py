@@ -137,3 +137,12 @@ def test_a_codecs_delay_is_taken_out(before, after):
     clean = noise(5000)
     processed = np.pad(clean, 2000)[2000 - before : 7000 + after]
     np.testing.assert_array_equal(aligned(processed, clean)[50:-50], clean[50:-50])
+
+
+@pytest.mark.parametrize("size", [0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF])
+def test_a_wav_that_was_written_to_a_pipe_is_neither_too_long_nor_cut(size, tmp_path):
+    path = write_wav(tmp_path / "a.wav", noise(16_000))
+    content = bytearray(path.read_bytes())
+    content[4:8] = content[40:44] = size.to_bytes(4, "little")
+    path.write_bytes(content)
+    assert len(read_audio(path)) == 16_000

@@ -110,7 +110,6 @@ class Monitor:
             raise GridsError("give a list of recordings, not one path")
         waiting: deque[Gathering | GridsError] = deque()
         batch: list[tuple[Gathering, float, np.ndarray]] = []
-
         probe = self.fitted.judge.probes[:, 0]
 
         def run_batch() -> None:
@@ -122,23 +121,19 @@ class Monitor:
                     on_audio(heard[index].seconds)
             batch.clear()
 
+        room = self.encoder.batch_seconds * SAMPLE_RATE
         for recording in recordings:
-            current: Gathering | GridsError
-            current = gathering = Gathering(self.fitted)
-            try:
-                for start, wave in windows(recording):
-                    if (
-                        batch
-                        and sum(len(w) for _, _, w in batch) + len(wave)
-                        > self.encoder.batch_seconds * SAMPLE_RATE
-                    ):
-                        run_batch()
-                        while waiting:
-                            yield waiting.popleft()
-                    batch.append((gathering, start, wave))
-            except GridsError as error:
-                current = error
-            waiting.append(current)
+            gathering, problem = Gathering(self.fitted), None
+            for window in _windows_or_problem(recording):
+                if isinstance(window, GridsError):
+                    problem = window
+                    break
+                if batch and sum(len(wave) for _, _, wave in batch) + len(window[1]) > room:
+                    run_batch()
+                    while waiting:
+                        yield waiting.popleft()
+                batch.append((gathering, *window))
+            waiting.append(problem or gathering)
         run_batch()
         yield from waiting
 
@@ -162,3 +157,10 @@ class Monitor:
                 f"those of {wanted['name']}; name that checkpoint, or fit the monitor again"
             )
         return found
+
+
+def _windows_or_problem(recording: Recording) -> Iterator[tuple[float, np.ndarray] | GridsError]:
+    try:
+        yield from windows(recording)
+    except GridsError as error:
+        yield error
