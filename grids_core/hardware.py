@@ -1,5 +1,7 @@
 """Which device does the work, and in what precision."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,6 +37,12 @@ def pick_attack_precision(device: torch.device, name: str = "auto") -> torch.dty
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def release_freed_memory() -> None:
+    """glibc keeps it, and over windows of many lengths the gaps add up to most of a gigabyte."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

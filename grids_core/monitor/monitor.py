@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from grids_core.encoders.checkpoint import Checkpoint
 from grids_core.encoders.encoder import Encoder
 from grids_core.errors import GridsError
+from grids_core.hardware import release_freed_memory
 from grids_core.monitor.judge import UNFAMILIAR_SHARE
 from grids_core.monitor.listening import hear
 from grids_core.monitor.result import Gathering, Scanned
@@ -120,6 +121,7 @@ class Monitor:
                     gathering.add(start, wave, heard[index])
                     on_audio(heard[index].seconds)
             batch.clear()
+            release_freed_memory()
 
         room = self.encoder.batch_seconds * SAMPLE_RATE
         for recording in recordings:
