@@ -37,6 +37,10 @@ def windows(recording: Recording) -> Iterator[tuple[float, np.ndarray]]:
         raise GridsError(f"{name} is digital silence")
 
 
+def first_window(recording: Recording) -> np.ndarray:
+    return next(windows(recording))[1]
+
+
 def _blocks(recording: Recording) -> tuple[str, Iterable[tuple[np.ndarray, int]]]:
     if isinstance(recording, str | Path):
         recording = Listed("", Path(recording))

@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from grids_core.monitor.monitor import Monitor
-from grids_core.monitor.windows import Recording, windows
+from grids_core.monitor.windows import first_window
 from grids_core.scan.inputs import progress_bar, recordings
 from grids_core.signatures.stored import Signatures
 
@@ -23,14 +21,10 @@ def calibrate(paths: list[Path], monitor: Monitor, false_alarms: float, output: 
 
 
 def compare(first: Path, second: Path, signatures: Signatures) -> str:
-    return f"{signatures.compare(_start(first), _start(second)):.3f}"
+    return f"{signatures.compare(first_window(first), first_window(second)):.3f}"
 
 
 def enrol(name: str, paths: list[Path], signatures: Signatures) -> str:
-    waves = [_start(each) for each in recordings(paths)]
+    waves = [first_window(each) for each in recordings(paths)]
     signatures.enrol(name, waves)
     return f"Enrolled {name} from {len(waves)} recordings, in {signatures.folder}"
-
-
-def _start(recording: Recording) -> np.ndarray:
-    return next(windows(recording))[1]

@@ -17,7 +17,7 @@ from grids_core.monitor import channels
 from grids_core.monitor.examples import FORMAT, Examples
 from grids_core.monitor.features import describe as describe_window
 from grids_core.monitor.rivals import BANK_FRAMES, rival_features, standardised
-from grids_core.monitor.windows import windows
+from grids_core.monitor.windows import first_window
 from grids_core.numerals import spoken
 from grids_core.seeds import digest, generator
 from grids_core.snr import realised_snr
@@ -46,7 +46,7 @@ def banks(study: Study, model: str) -> None:
     with job_encoder(study, model) as encoder:
         for fold in sorted(set(monitoring.folds.values())):
             own = (each for each in monitoring.benign if monitoring.fold(each) == fold)
-            waves = [_first_window(load(each)) for each in islice(own, BANK_UTTERANCES)]
+            waves = [first_window(load(each)) for each in islice(own, BANK_UTTERANCES)]
             frames = torch.cat([hidden for _, hidden, _ in encoder.states(waves)], 1)
             chosen = generator(study.config.seed, fold).permutation(frames.shape[1])[:BANK_FRAMES]
             arrays |= {
@@ -120,10 +120,6 @@ def _clear(current: Path, pattern: str) -> None:
         outdated.unlink()
 
 
-def _first_window(wave: np.ndarray) -> np.ndarray:
-    return next(windows(wave))[1]
-
-
 def _hear(monitoring: Monitoring, versions: Iterable[Version], count: int, output: Path) -> None:
     progress, rows, spans, left = (
         Progress(f"hear {output.parent.relative_to(monitoring.study.results)}", count),
@@ -144,7 +140,7 @@ def _hear(monitoring: Monitoring, versions: Iterable[Version], count: int, outpu
             lambda utterance, samples: _said(encoder, utterance, samples)
         )
         while some := [each for each in islice(left, AT_ONCE) if each.wave.any()]:
-            waves = [_first_window(each.wave) for each in some]
+            waves = [first_window(each.wave) for each in some]
             for index, hidden, logits in encoder.states(waves):
                 version, wave, source = some[index], waves[index], some[index].source
                 heard = describe_window(wave, hidden, logits, encoder.recogniser.vocabulary)
