@@ -4,7 +4,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 import grids_core as grids
-from grids_core.geometry import integer, lid
+from grids_core.geometry import leaders, lid, sieve
 from grids_core.geometry.estimator import is_stable
 from grids_core.geometry.sampling import choose_queries
 from grids_core.geometry.selection import smallest
@@ -72,13 +72,62 @@ def test_collapsed_frames_get_exact_distances(search, device):
 def test_low_precision_shortlists_keep_the_estimates(k, device, monkeypatch):
     monkeypatch.setattr(lid, "HALF_PRODUCTS_FROM", 0)
     monkeypatch.setattr(lid, "INTEGER_PRODUCTS_FROM", 0)
-    monkeypatch.setattr(integer, "TILE", 700)
+    monkeypatch.setattr(sieve, "BLOCK", 256)
     points = manifold(3000, 12, 256)
     points[::10] = points[0] + 1e-3 * manifold(300, 5, 256, seed=1)
     points[1] *= 30  # an outlier, which would coarsen the rounding of the others
     found, expected = 1 / grids.local_lid(points, k, device=device), 1 / brute_force(points, k)
     np.testing.assert_allclose(found, expected, rtol=0.01, atol=1e-4)
     assert found.mean() == pytest.approx(expected.mean(), rel=1e-4)
+
+
+@pytest.fixture
+def sieved(monkeypatch):
+    monkeypatch.setattr(lid, "INTEGER_PRODUCTS_FROM", 0)
+    monkeypatch.setattr(sieve, "BLOCK", 320)
+
+    def inverses(points, k, rows):
+        pool = lid.pool_of(points, torch.device("cpu"), 2)
+        return lid.estimate(pool, rows, [k], "auto").inverses[:, 0]
+
+    return inverses
+
+
+def awkward(kind, count=4100, width=256):
+    random = np.random.default_rng(1)
+    points = manifold(count, 12, width)
+    if kind == "noise":
+        points = random.standard_normal((count, width))
+    if kind == "off the main axes":
+        points[:150] = random.standard_normal(width) + 0.1 * random.standard_normal((150, width))
+    if kind == "heavy tails":
+        points *= np.exp(2 * random.standard_normal((count, 1)))
+    if kind == "sorted":
+        points = points[points[:, 0].argsort()]
+    return points.astype(np.float32)
+
+
+@pytest.mark.parametrize("every", [1, 2])
+@pytest.mark.parametrize("kind", ["noise", "off the main axes", "heavy tails", "sorted"])
+def test_the_sieve_loses_no_neighbours(kind, every, sieved):
+    points = awkward(kind)
+    found = sieved(points, 30, np.arange(0, len(points), every))[:400]
+    expected = 1 / brute_force(points, 30, slice(0, 400 * every, every))
+    np.testing.assert_allclose(found, expected, rtol=0.005, atol=1e-5)
+
+
+def test_a_reach_that_is_too_short_is_noticed(sieved, monkeypatch):
+    monkeypatch.setattr(leaders, "DEVIATIONS", -1)
+    points = awkward("sorted")
+    found = sieved(points, 50, np.arange(len(points)))[:400]
+    np.testing.assert_allclose(found, 1 / brute_force(points, 50, slice(400)), rtol=0.005)
+
+
+def test_the_sieve_takes_duplicates_and_leaves_the_threads_as_they_were(sieved):
+    points, threads = awkward("noise"), torch.get_num_threads()
+    points[:1000] = 0
+    assert np.isnan(sieved(points, 30, np.arange(len(points)))[:1000]).all()
+    assert torch.get_num_threads() == threads
 
 
 def test_lid_ignores_order_and_each_columns_offset_and_scale():

@@ -5,13 +5,11 @@ one frame in twenty does in the late layers. So the product only picks the neigh
 are measured again from differences, and a query with only close ones is searched again in float64.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
 from grids_core.geometry.selection import smallest
-from grids_core.geometry.shortlists import Shortlist, by_product, squared_norms
+from grids_core.geometry.shortlists import QUERIES_IN_A_PIECE, Search, by_product, squared_norms
 
 # Squared distances, as shares of the query's squared norm. float32 resolves about 1e-6 of it.
 REMEASURE_UNDER = 2e-2
@@ -20,34 +18,18 @@ SPARE = 8  # neighbours beyond k, for ties that rounding broke the wrong way
 DIFFERENCES_AT_ONCE = {"cpu": 2**19, "cuda": 2**27}
 
 
-def nearest(
-    queries: Tensor,
-    own: Tensor,
-    pool: Tensor,
-    k: int,
-    method: Callable[[Tensor], Shortlist],
-) -> Tensor:
+def nearest(queries: Tensor, own: Tensor, pool: Tensor, k: int, search: Search) -> Tensor:
     """[queries, k] squared distances, ascending. A small pool leaves infinities.
 
     `own` is each query's index in `pool`, which is left out, or -1.
     """
-    shortlist, count = method(pool), min(k + 1 + SPARE, len(pool))
+    count = min(k + 1 + SPARE, len(pool))
     squares = pool.new_full((len(queries), k), torch.inf)
-    step = _queries_at_once(pool)
-    for start in range(0, len(queries), 2**15):
-        rows = slice(start, start + 2**15)
-        pieces = [shortlist(block, count) for block in queries[rows].split(step)]
-        rough, indices = (torch.cat(each) for each in zip(*pieces, strict=True))
+    for piece, (rough, indices) in enumerate(search(queries, pool, count)):
+        rows = slice(piece * QUERIES_IN_A_PIECE, (piece + 1) * QUERIES_IN_A_PIECE)
         _remeasure(queries[rows], own[rows], pool, rough, indices)
         squares[rows, :count] = rough.sort(1).values[:, :k]
     return squares
-
-
-def _queries_at_once(pool: Tensor) -> int:
-    if not pool.is_cuda:
-        return 256
-    scores = min(2**30, int(torch.cuda.get_device_properties(pool.device).total_memory) // 32)
-    return max(128, scores // len(pool) // 128 * 128)
 
 
 def _remeasure(queries: Tensor, own: Tensor, pool: Tensor, squares: Tensor, found: Tensor) -> None:

@@ -1,7 +1,7 @@
 """Local intrinsic dimensionality of points among the others of their pool."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from grids_core.errors import GridsError
 from grids_core.geometry import exact, integer, shortlists
 from grids_core.geometry.estimator import inverse_lid, is_stable
 from grids_core.geometry.pool import Points, Pool
+from grids_core.geometry.sieve import sieve
 from grids_core.hardware import exact_float32, pick_device
 
 SEARCHES = ("auto", "exact", "faiss")
@@ -108,13 +109,13 @@ def _merged(squares: Tensor, more: Tensor) -> Tensor:
     return squares
 
 
-def _method(search: str, pool: Tensor, queries: int) -> Callable[[Tensor], shortlists.Shortlist]:
+def _method(search: str, pool: Tensor, queries: int) -> shortlists.Search:
     if search == "faiss":
-        return shortlists.by_faiss
+        return partial(shortlists.flat, shortlists.by_faiss)
     if search == "auto" and pool.dtype == torch.float32:
         if pool.is_cuda and len(pool) >= HALF_PRODUCTS_FROM:
-            return shortlists.by_half_product
+            return partial(shortlists.flat, shortlists.by_half_product)
         pays_for_rounding = len(pool) >= INTEGER_PRODUCTS_FROM and queries >= 2000
         if pool.is_cpu and pays_for_rounding and pool.shape[1] >= 256 and integer.is_available():
-            return integer.by_integer_product
-    return shortlists.by_product
+            return sieve
+    return partial(shortlists.flat, shortlists.by_product)

@@ -1,6 +1,6 @@
 """Ways to pick a query's likely neighbours by comparing it with every point of a pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -10,6 +10,25 @@ from grids_core.geometry.selection import smallest
 
 # Queries and a count, to approximate squared distances and their indices, in any order.
 Shortlist = Callable[[Tensor, int], tuple[Tensor, Tensor]]
+# Queries, a pool and a count, to the same for one piece of the queries after another.
+Search = Callable[[Tensor, Tensor, int], Iterator[tuple[Tensor, Tensor]]]
+QUERIES_IN_A_PIECE = 2**15
+
+
+def flat(
+    method: Callable[[Tensor], Shortlist], queries: Tensor, pool: Tensor, count: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    shortlist, step = method(pool), _queries_at_once(pool)
+    for piece in queries.split(QUERIES_IN_A_PIECE):
+        squares, found = zip(*(shortlist(each, count) for each in piece.split(step)), strict=True)
+        yield torch.cat(squares), torch.cat(found)
+
+
+def _queries_at_once(pool: Tensor) -> int:
+    if not pool.is_cuda:
+        return 256
+    scores = min(2**30, int(torch.cuda.get_device_properties(pool.device).total_memory) // 32)
+    return max(128, scores // len(pool) // 128 * 128)
 
 
 def squared_norms(x: Tensor) -> Tensor:
