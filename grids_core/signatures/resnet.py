@@ -31,7 +31,7 @@ def mean_and_deviation(x: Tensor) -> Tensor:
 class ThinResNet(nn.Module):
     def __init__(self, dimensions: int) -> None:
         super().__init__()
-        self.dimensions = dimensions
+        self.dimensions, self.in_bfloat16 = dimensions, False
         self.filters = nn.Buffer(melscale_fbanks(257, 20, 7600, BANDS, SAMPLE_RATE).T.contiguous())
         layers: list[nn.Module] = [_Convolution(1, 16, 3, 1), nn.ReLU(inplace=True)]
         channels = 16
@@ -40,6 +40,7 @@ class ThinResNet(nn.Module):
                 layers.append(_Block(channels, width))
                 channels = width
         self.body = nn.Sequential(*layers)
+        self.body.to(memory_format=torch.channels_last)
         pooled = 2 * channels * BANDS // 8
         self.embedding = nn.Sequential(nn.BatchNorm1d(pooled), nn.Linear(pooled, dimensions))
 
@@ -52,8 +53,10 @@ class ThinResNet(nn.Module):
         )
         sums = functional.pad(bands.cumsum(2), (1, 0))
         image = (bands - (sums[..., last] - sums[..., first]) / (last - first))[:, None]
-        x = self.body(image.contiguous(memory_format=torch.channels_last))
-        embedded: Tensor = self.embedding(mean_and_deviation(x.flatten(1, 2)))
+        # What gives a gradient may be rounded; what is judged or stored never is.
+        with torch.autocast("cpu", enabled=self.in_bfloat16 and torch.is_grad_enabled()):
+            x = self.body(image.contiguous(memory_format=torch.channels_last))
+        embedded: Tensor = self.embedding(mean_and_deviation(x.flatten(1, 2).float()))
         return embedded
 
     def frozen(self) -> "ThinResNet":

@@ -39,6 +39,7 @@ def train(
     seed: int,
     device: torch.device,
     saved: Path,
+    precision: str = "auto",
     on_epoch: Callable[[], object] = lambda: None,
 ) -> tuple[XVector, dict[str, float]]:
     """The model of the best epoch, or without validation the last, and how training went.
@@ -47,7 +48,7 @@ def train(
     training equals an undisturbed one.
     """
     torch.manual_seed(seed)
-    model = XVector(design, classes).to(device)
+    model = XVector(design, classes).to(device).with_precision(precision)
     best, state = model.arrays("best."), {"epochs": 0, "best_epoch": 0, "loss": 1e30, "rate": RATE}
     if saved.exists():
         arrays, state = read_arrays(saved, FORMAT)

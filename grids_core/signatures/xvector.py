@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from grids_core.hardware import pick_attack_precision
 from grids_core.signatures.residual import ResidualNet
 from grids_core.signatures.resnet import ThinResNet
 from grids_core.units import SAMPLE_RATE
@@ -29,6 +30,13 @@ class XVector(nn.Module):
         kind, dimensions, self.margin = DESIGNS[design]
         self.design, self.classes, self.network = design, classes, kind(dimensions)
         self.directions = nn.Parameter(torch.randn(len(classes), dimensions) / dimensions**0.5)
+
+    def with_precision(self, name: str) -> "XVector":
+        """Let a ResNet's gradients take bfloat16, on a CPU whose attacks would."""
+        if isinstance(self.network, ThinResNet):
+            precision = pick_attack_precision(self.directions.device, name)
+            self.network.in_bfloat16 = precision == torch.bfloat16
+        return self
 
     def cosines(self, embeddings: Tensor) -> Tensor:
         return functional.normalize(embeddings) @ functional.normalize(self.directions).T

@@ -48,9 +48,8 @@ class SignatureStudy:
         return {part: max(1, round(share * wanted)) for part, share in PART_SHARES.items()}
 
     def victim(self) -> Path:
-        key = digest(
-            self.versions["victim"], self._corpus, self.settings.crop_seconds, self.settings.epochs
-        )
+        settings = self.settings.crop_seconds, self.settings.epochs, self.study.config.precision
+        key = digest(self.versions["victim"], self._corpus, *settings)
         return self.work / f"victim-{key}.safetensors"
 
     def forged(self, algorithm: str, shard: str) -> Path:

@@ -72,6 +72,7 @@ def extract(study: Study, system: str, task: str, trained_on: str) -> None:
             seed=study.config.seed % 2**32,
             device=device,
             saved=signing.unfinished(output),
+            precision=study.config.precision,
             on_epoch=Progress(f"extract {system} {task} {trained_on}", settings.epochs).advance,
         )
         embeddings = model.embed(_Waves(examples["samples"]))

@@ -62,6 +62,7 @@ def victim(study: Study) -> None:
             seed=study.config.seed % 2**32,
             device=device,
             saved=saved,
+            precision=study.config.precision,
             on_epoch=Progress("victim", settings.epochs).advance,
         )
         predicted = model.cosines(model.embed(test.waves)).argmax(1).cpu().numpy()
@@ -97,7 +98,7 @@ def victim(study: Study) -> None:
 def load_victim(signing: SignatureStudy, device: torch.device) -> Victim:
     arrays, description = read_arrays(signing.victim(), FORMAT)
     model = XVector(**description["model"]).take(arrays).to(device)
-    return Victim(model, *description["calibration"])
+    return Victim(model.with_precision(signing.study.config.precision), *description["calibration"])
 
 
 def trials_of(signing: SignatureStudy) -> Trials:
