@@ -55,9 +55,11 @@ def scale(options: argparse.Namespace, device: torch.device) -> Iterator[dict[st
 
 
 def speaker(options: argparse.Namespace, device: torch.device) -> Iterator[dict[str, object]]:
-    from benchmarks.speaker_attacks import speaker_rows
+    from benchmarks.speaker_attacks import seeded, speaker_rows, trained
 
-    return speaker_rows(device, options.utterances or 8, options.steps or 10)
+    count, real = options.utterances or 8, (options.victim, options.corpus)
+    model, clean = trained(device, count, *real) if options.victim else seeded(device, count)
+    return speaker_rows(model, clean, options.steps or 10)
 
 
 def main() -> None:
@@ -76,6 +78,8 @@ def main() -> None:
     parser.add_argument(
         "--embeddings", type=Path, help="a kept embeddings/ folder, for real frames"
     )
+    parser.add_argument("--victim", type=Path, help="a study's speaker model, for real attacks")
+    parser.add_argument("--corpus", type=Path, default="data", help="FLAC files to attack it with")
     parser.add_argument("--memory-gb", type=float, default=4)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):

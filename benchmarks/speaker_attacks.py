@@ -1,4 +1,4 @@
-"""The attacks on the speaker model beside the Adversarial Robustness Toolbox's, on seeded weights.
+"""The attacks on the speaker model beside the Adversarial Robustness Toolbox's.
 
 Both sides get one batch, a frozen model and the same settings for every example.
 """
@@ -6,6 +6,7 @@ Both sides get one batch, a frozen model and the same settings for every example
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,18 @@ from art.estimators.classification import PyTorchClassifier
 from torch import Tensor, nn
 
 from benchmarks.machine import timed
+from grids_core.arrays import read_arrays
 from grids_core.attacks.carlini import Search, carlini_wagner
 from grids_core.attacks.classifier import bounded, rounded
 from grids_core.attacks.norms import NORMS
+from grids_core.audio import read_audio
+from grids_core.seeds import digest
+from grids_core.signatures.training import FORMAT
 from grids_core.signatures.victim import Victim
 from grids_core.signatures.xvector import SCALE, XVector
 from grids_core.units import SAMPLE_RATE
 
-SPEAKERS, BOUND, RESTARTS, BISECTIONS, RATE, WEIGHT = 10, 0.01, 3, 3, 1e-3, 1e-2
+SPEAKERS, BOUND, RESTARTS, BISECTIONS, RATE, WEIGHT = 10, 1e-4, 3, 3, 1e-3, 1e-2
 
 
 class _Classifier(nn.Module):
@@ -34,26 +39,35 @@ class _Classifier(nn.Module):
         return SCALE * self.model.cosines(self.model.network(waves))
 
 
-def speaker_rows(device: torch.device, count: int, steps: int) -> Iterator[dict[str, object]]:
+def seeded(device: torch.device, count: int) -> tuple[XVector, Tensor]:
+    """A model with random weights, and noise."""
     torch.manual_seed(0)
-    clean = rounded(0.05 * torch.randn(count, SAMPLE_RATE, device=device))
-    plain = (
-        _Classifier(XVector("victim", list(map(str, range(SPEAKERS)))))
-        .to(device)
-        .requires_grad_(False)
-    )
+    model = XVector("victim", list(map(str, range(SPEAKERS)))).to(device).requires_grad_(False)
     for _ in range(30):  # settles the batch norms, without which every wave looks the same
-        plain(0.05 * torch.randn(8, SAMPLE_RATE // 2, device=device))
+        model.network(0.05 * torch.randn(8, SAMPLE_RATE // 2, device=device))
+    return model, rounded(0.05 * torch.randn(count, SAMPLE_RATE, device=device))
+
+
+def trained(device: torch.device, count: int, victim: Path, corpus: Path) -> tuple[XVector, Tensor]:
+    """A study's victim, and the second second of some recordings."""
+    arrays, description = read_arrays(victim, FORMAT)
+    paths = sorted(corpus.rglob("*.flac"), key=lambda path: digest(path.name))[:count]
+    waves = np.stack([read_audio(path)[SAMPLE_RATE : 2 * SAMPLE_RATE] for path in paths])
+    return XVector(**description["model"]).take(arrays).to(device), torch.tensor(waves).to(device)
+
+
+def speaker_rows(model: XVector, clean: Tensor, steps: int) -> Iterator[dict[str, object]]:
+    plain, device, count = _Classifier(model).requires_grad_(False), clean.device, len(clean)
     labels = plain.eval()(clean).argmax(1)
-    target = Victim(deepcopy(plain.model), 1, 0).as_classifier(
-        clean, list(map(str, labels.tolist()))
+    target = Victim(deepcopy(plain.model).with_precision("auto"), 1, 0).as_classifier(
+        clean, [model.classes[label] for label in labels]
     )
     kind = "gpu" if device.type == "cuda" else "cpu"
     toolbox = PyTorchClassifier(
         plain,
         nn.CrossEntropyLoss(),
         (SAMPLE_RATE,),
-        SPEAKERS,
+        len(model.classes),
         clip_values=(-1, 1),
         device_type=kind,
     )
@@ -81,11 +95,8 @@ def speaker_rows(device: torch.device, count: int, steps: int) -> Iterator[dict[
         return ours, evasion.ProjectedGradientDescent(toolbox, order, budget, size, **settings)
 
     search = Search(0 * each, RATE * each, (steps * each).long(), WEIGHT * each)
-    carlini = shared | {
-        "learning_rate": RATE,
-        "initial_const": WEIGHT,
-        "binary_search_steps": BISECTIONS,
-    }
+    carlini = shared | {"learning_rate": RATE, "initial_const": WEIGHT}
+    bisecting = carlini | {"binary_search_steps": BISECTIONS}
     attacks: dict[str, tuple[float, Any, Any]] = {
         "fgsm": (np.inf, *pgd("linf", 1, 1)),
         "iter-fgsm": (np.inf, *pgd("linf", steps, 1)),
@@ -95,7 +106,17 @@ def speaker_rows(device: torch.device, count: int, steps: int) -> Iterator[dict[
         "cw-l2": (
             2,
             partial(carlini_wagner, target, "l2", search, BISECTIONS),
-            evasion.CarliniL2Method(toolbox, **carlini),
+            evasion.CarliniL2Method(toolbox, **bisecting),
+        ),
+        "cw-linf": (
+            np.inf,
+            partial(carlini_wagner, target, "linf", search),
+            evasion.CarliniLInfMethod(toolbox, **carlini),
+        ),
+        "cw-l0": (
+            0,
+            partial(carlini_wagner, target, "l0", search),
+            evasion.CarliniL0Method(toolbox, **carlini, binary_search_steps=1),
         ),
     }
     target.gradient(clean, torch.arange(count, device=device))

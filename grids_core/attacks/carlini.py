@@ -1,7 +1,7 @@
 """Carlini and Wagner's attacks, which seek the smallest perturbation that fools a classifier.
 
-Every step is judged in 16 bits. The three norms share one optimiser, and differ in their penalty
-and in what they change between rounds.
+Every step is judged in 16 bits. The three norms share one descent, and differ in their penalty,
+their step and what they change between rounds.
 """
 
 from collections.abc import Callable
@@ -11,13 +11,17 @@ import torch
 from torch import Tensor
 
 from grids_core.attacks.classifier import Target, rounded
+from grids_core.attacks.norms import unit_rows
 
 ROUNDS = 9
 BOUND_SHRINKS_BY = 0.75
 MOMENTA = 0.9, 0.999  # Adam's
 LEAST_BOUND = 2**-15
+OVERSHOOT, RETREAT = 1.5, 0.6  # of the margin and of the penalty, that one L2 step aims to remove
 
 Measure = Callable[[Tensor, Tensor], Tensor]  # of perturbations and their examples
+# A step in units of the rate, from gradients, their examples, its number and the loss to shed.
+Move = Callable[[Tensor, Tensor, int, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def _l2(target: Target, search: Search, rounds: int) -> Tensor:
     best, weight = torch.zeros_like(target.clean), search.weight
     low, high = torch.zeros_like(weight), torch.full_like(weight, torch.inf)
     for _ in range(rounds):
-        found = _descend(target, search, weight, torch.zeros_like(best), _squares)
+        found = _descend(target, search, weight, best.clone(), _polyak, _squares)
         fooled = found.any(1)
         better = fooled & (~best.any(1) | (found.norm(dim=1) < best.norm(dim=1)))
         best[better] = found[better]
@@ -71,7 +75,8 @@ def _linf(target: Target, search: Search, rounds: int) -> Tensor:
     for _ in range(rounds):
         bound = BOUND_SHRINKS_BY * largest[:, None]
         size: Measure = lambda delta, _: delta.abs().amax(1)  # noqa: E731
-        found = _descend(target, search, weight, best.clamp(-bound, bound), excess, size, is_enough)
+        start = best.clamp(-bound, bound)
+        found = _descend(target, search, weight, start, _adam(best), excess, size, is_enough)
         better = found.any(1) & (found.abs().amax(1) < largest)
         best[better], largest[better] = found[better], found[better].abs().amax(1)
         weight = weight.where(better, 10 * weight)
@@ -86,7 +91,15 @@ def _l0(target: Target, search: Search, rounds: int) -> Tensor:
     for _ in range(rounds):
         had_one = best.any(1)
         found = _descend(
-            target, search, weight, best * allowed, _squares, is_enough=_always, allowed=allowed
+            target,
+            search,
+            weight,
+            best * allowed,
+            _adam(best),
+            _squares,
+            _squares,
+            _always,
+            allowed,
         )
         fooled = found.any(1)
         best[fooled] = found[fooled]
@@ -103,36 +116,57 @@ def _always(delta: Tensor, _rows: Tensor) -> Tensor:
     return delta.any(1)
 
 
+def _adam(shape: Tensor) -> Move:
+    mean, square = torch.zeros_like(shape), torch.zeros_like(shape)
+
+    def move(gradient: Tensor, rows: Tensor, step: int, _fall: Tensor) -> Tensor:
+        mean[rows] = mean[rows].lerp(gradient, 1 - MOMENTA[0])
+        square[rows] = square[rows].lerp(gradient**2, 1 - MOMENTA[1])
+        spread = (square[rows] / (1 - MOMENTA[1] ** step)).sqrt().clamp(min=1e-20)
+        return mean[rows] / (1 - MOMENTA[0] ** step) / spread
+
+    return move
+
+
+def _polyak(gradient: Tensor, _rows: Tensor, _step: int, fall: Tensor) -> Tensor:
+    """As far along the gradient as a linear loss needs to `fall` so much, and at most as Adam.
+
+    Adam moves every sample alike, and in few steps ends far from the least L2 norm.
+    """
+    needed = fall / gradient.norm(dim=1).clamp(min=1e-20)
+    return unit_rows(gradient) * needed.clamp(max=gradient.shape[1] ** 0.5)[:, None]
+
+
 def _descend(
     target: Target,
     search: Search,
     weight: Tensor,
     delta: Tensor,
+    move: Move,
     penalty: Measure,
     size: Measure = _squares,
     is_enough: Measure | None = None,
     allowed: Tensor | None = None,
 ) -> Tensor:
-    """Adam on penalty + weight * margin. Gives the smallest successes by `size`, or else zeros.
+    """Lower penalty + weight * margin. Gives the smallest successes by `size`, or else zeros.
 
     An example leaves when its steps are used, its loss has stalled or its success `is_enough`.
     """
     rows = torch.arange(len(delta), device=delta.device)
     best, smallest = torch.zeros_like(delta), torch.full_like(weight, torch.inf)
-    mean, square = torch.zeros_like(delta), torch.zeros_like(delta)
     checked, patience = smallest.clone(), (search.steps // 10).clamp(min=5)
+    confidence = search.confidence.clamp(min=target.slack)
     for step in range(1, int(search.steps.max()) + 2):
         clean = target.clean[rows]
         waves = rounded(clean + delta)
         with torch.enable_grad():
             delta.requires_grad_()
-            margin = target.margin(waves + (delta - delta.detach()), rows) + search.confidence[rows]
-            # Without its weight, an example past its margin needs no pass back through the model.
-            loss = penalty(delta, rows) + (
-                weight[rows] * margin.relu() if (margin > 0).any() else 0
-            )
-            (gradient,) = torch.autograd.grad(loss.sum(), delta)
-        stored = waves - clean
+            margin = target.margin(waves + (delta - delta.detach()), rows) + confidence[rows]
+            # An example past its margin, or at its end, needs no pass back through the model.
+            pushed = (margin > 0) & (step <= search.steps[rows])
+            paid, owed = penalty(delta, rows), weight[rows] * margin.relu()
+            (gradient,) = torch.autograd.grad((paid + owed if pushed.any() else paid).sum(), delta)
+        loss, stored = paid + owed, waves - clean
         sizes = size(stored, rows)
         better = (margin < 0) & (sizes < smallest[rows])
         best[rows[better]], smallest[rows[better]] = stored[better], sizes[better]
@@ -144,11 +178,14 @@ def _descend(
             leaves |= (margin < 0) & is_enough(stored, rows)
         if allowed is not None:
             gradient *= allowed[rows]
-        mean, square = mean.lerp(gradient, 1 - MOMENTA[0]), square.lerp(gradient**2, 1 - MOMENTA[1])
-        spread = (square / (1 - MOMENTA[1] ** step)).sqrt().clamp(min=1e-20)
-        move = search.rate[rows, None] * mean / (1 - MOMENTA[0] ** step) / spread
-        delta = (clean + delta.detach() - move).clamp(-1, 1) - clean
-        rows, delta, mean, square = (each[~leaves] for each in (rows, delta, mean, square))
+        fall = OVERSHOOT * owed + RETREAT * (1 - step / (search.steps[rows] + 1)) * paid
+        rate = search.rate[rows]
+        moved = rate[:, None] * move(gradient, rows, step, fall / rate)
+        delta = (clean + delta.detach() - moved).clamp(-1, 1) - clean
+        rows, delta = rows[~leaves], delta[~leaves]
         if not len(rows):
             break
+    found = best.any(1).nonzero()[:, 0]
+    if target.slack and len(found):
+        best[found[target.margin(target.clean[found] + best[found], found) >= 0]] = 0
     return best

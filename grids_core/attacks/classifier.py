@@ -18,6 +18,7 @@ class Target:
     clean: Tensor  # [examples, samples]
     labels: Tensor
     logits: Callable[[Tensor, Tensor], Tensor]  # of waves, and of the examples that they stand for
+    slack: float = 0  # how far a margin may be off when its gradient is taken too
 
     def split_logits(self, waves: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Those of the right classes, and those of all others."""

@@ -32,7 +32,7 @@ def select_utterances(
     if corpus.max_utterances:
         listed = spread_over_speakers(listed, seed)
     chosen, problems = [], []
-    for each in tqdm(listed, "Checking recordings", unit="file", delay=2):
+    for each in tqdm(listed, "Checking recordings", unit="file", delay=2, disable=None):
         try:
             utterance = probe(each, facts, MAX_SECONDS)
             if shortest <= utterance.seconds <= longest:

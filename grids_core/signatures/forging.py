@@ -20,7 +20,7 @@ from grids_core.signatures.classes import BENIGN
 from grids_core.signatures.training import cropped
 from grids_core.signatures.victim import Victim
 from grids_core.signatures.xvector import BATCH_SAMPLES
-from grids_core.snr import realised_snr, to_16_bits
+from grids_core.snr import to_16_bits
 from grids_core.units import SAMPLE_RATE
 
 Load = Callable[[Utterance], np.ndarray]
@@ -39,8 +39,8 @@ class Attempt:
 @dataclass(frozen=True)
 class Forged:
     source: Utterance
-    wave: np.ndarray  # on the 16-bit grid
-    snr: float | None  # None if it is benign
+    clean: np.ndarray
+    wave: np.ndarray  # both on the 16-bit grid
 
 
 def crop(wave: np.ndarray, seconds: float, random: Generator) -> np.ndarray:
@@ -75,7 +75,7 @@ def attack_speaker_model(
         ]
         if algorithm == BENIGN:
             for index in right:
-                found[index] = Forged(attempts[index].source, crops[index], None)
+                found[index] = Forged(attempts[index].source, crops[index], crops[index])
         elif right:
             randoms = [attempts[index].random for index in right]
             waves, fooled = attack(
@@ -83,9 +83,7 @@ def attack_speaker_model(
             )
             for index, wave, success in zip(right, waves.cpu().numpy(), fooled, strict=True):
                 if success:
-                    found[index] = Forged(
-                        attempts[index].source, wave, realised_snr(crops[index], wave)
-                    )
+                    found[index] = Forged(attempts[index].source, crops[index], wave)
     return found
 
 
@@ -123,6 +121,5 @@ def attack_recogniser(
         )
         waves = [to_16_bits(wave + delta) for wave, delta in zip(waves, deltas, strict=True)]
     for index, wave in zip(usable, waves, strict=True):
-        snr = None if algorithm == BENIGN else realised_snr(crops[index], wave)
-        found[index] = Forged(attempts[index].source, wave, snr)
+        found[index] = Forged(attempts[index].source, crops[index], wave)
     return found

@@ -13,6 +13,7 @@ from grids_core.signatures.resnet import ThinResNet
 from grids_core.signatures.xvector import SCALE, XVector
 
 THRESHOLD = -math.log(0.05 / 0.95)  # for a prior of 0.05 that a trial is of one speaker
+BFLOAT16_SLACK = 0.1  # in logits
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Victim:
 
     def __post_init__(self) -> None:
         assert isinstance(self.model.network, ThinResNet)
-        self.model.network.frozen()
+        self.slack = BFLOAT16_SLACK * self.model.network.frozen().in_bfloat16
         self.model.requires_grad_(False)
 
     def as_classifier(self, waves: Tensor, speakers: list[str]) -> Target:
@@ -32,14 +33,14 @@ class Victim:
         def logits(waves: Tensor, _rows: Tensor) -> Tensor:
             return SCALE * self.model.cosines(self.model.network(waves))
 
-        return Target(waves, labels.to(waves.device), logits)
+        return Target(waves, labels.to(waves.device), logits, self.slack)
 
     def as_verifier(self, waves: Tensor, enrolled: Tensor, is_same: list[bool]) -> Target:
         def logits(waves: Tensor, rows: Tensor) -> Tensor:
             cosines = functional.cosine_similarity(self.model.network(waves), enrolled[rows])
             return functional.pad((self.slope * cosines + self.offset - THRESHOLD)[:, None], (1, 0))
 
-        return Target(waves, torch.tensor(is_same, device=waves.device).long(), logits)
+        return Target(waves, torch.tensor(is_same, device=waves.device).long(), logits, self.slack)
 
 
 def calibration(cosines: np.ndarray, is_same: np.ndarray) -> tuple[float, float]:

@@ -9,8 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from grids_core.seeds import digest, generator
-from grids_core.signatures.classes import RECOGNISER_BOUNDS
+from grids_core.signatures.classes import BENIGN, RECOGNISER_BOUNDS
 from grids_core.signatures.forging import Attempt, Forged, attack_recogniser, attack_speaker_model
+from grids_core.snr import realised_snr
 from grids_core.stages import storage
 from grids_core.stages.job import Progress, job_device, job_encoder
 from grids_core.stages.signatures.victim import load_cached, load_victim, trials_of
@@ -27,6 +28,7 @@ SCHEMA = pl.Schema(
         "source": pl.String(),
         "speaker": pl.String(),
         "realised_snr": pl.Float64(),
+        "clean": pl.List(pl.Int16),
         "samples": pl.List(pl.Int16),  # null for an attempt that failed
     }
 )
@@ -127,7 +129,10 @@ def _saved_batch(
                 rows[-1] |= {
                     "source": forged.source.id,
                     "speaker": forged.source.voice,
-                    "realised_snr": forged.snr,
+                    "realised_snr": None
+                    if algorithm == BENIGN
+                    else realised_snr(forged.clean, forged.wave),
+                    "clean": (forged.clean * 2**15).astype("int16").tolist(),
                     "samples": (forged.wave * 2**15).astype("int16").tolist(),
                 }
         storage.write_parquet(path, pl.from_dicts(rows, SCHEMA), storage.provenance(signing.study))
