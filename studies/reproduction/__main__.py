@@ -1,10 +1,11 @@
 """Rewrite the tables of docs/reproduction.md, after keeping those of any results folders named.
 
 python -m studies.reproduction [results/benign] [results/attacks]
+
+A study may come in parts, such as one SNR at a time: new rows replace only their own conditions.
 """
 
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -18,7 +19,7 @@ from studies.reproduction.published import SNRS, TABLE_2, TABLE_3, TABLE_4
 
 TABLES = Path(__file__).with_name("tables")
 PAGE = Path(__file__).parents[2] / "docs" / "reproduction.md"
-KEPT = ("conditions", "layers", "correlations", "detection")
+KEPT = {"conditions": "perturbation", "layers": "perturbation", "detection": "attack"}
 MODELS = ("wav2vec2", "wavlm", "wav2vec2-pretrained", "wavlm-pretrained")
 NOT_RUN = "not run"
 
@@ -108,8 +109,19 @@ def page() -> str:
     )
 
 
+def keep(folder: Path, tables: Path = TABLES) -> None:
+    for name, kind in KEPT.items():
+        file, condition = tables / f"{folder.name}-{name}.csv", ["model", kind, "snr"]
+        rows = pl.read_parquet(folder / "tables" / f"{name}.parquet")
+        if file.exists():
+            old = pl.read_csv(file, schema_overrides=rows.schema)
+            others = old.join(rows, condition, "anti", nulls_equal=True, maintain_order="left")
+            rows = pl.concat([rows, others], how="diagonal")
+        if len(rows):
+            rows.sort(condition, maintain_order=True).write_csv(file, float_precision=5)
+
+
 if __name__ == "__main__":
-    for folder in map(Path, sys.argv[1:]):
-        for name in KEPT:
-            shutil.copyfile(folder / "tables" / f"{name}.csv", TABLES / f"{folder.name}-{name}.csv")
+    for folder in sys.argv[1:]:
+        keep(Path(folder))
     PAGE.write_text(page())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.stats import pearsonr
 
 from studies.reproduction.published import SNRS
 
@@ -77,10 +78,12 @@ def _order_holds_across_k(results: Results) -> list[bool]:
 
 
 def _follows_wer(results: Results) -> list[bool]:
-    return [
-        results.row(study, "correlations", scope="across", measure="lid")["pearson_low"] > 0
-        for study in ("benign", "attacks")
-    ]
+    def lowest(study: str, perturbations: tuple[str, ...]) -> float:
+        rows = [results.condition(p, snr, study) for p in perturbations for snr in SNRS]
+        rises = ([row[column] for row in rows] for column in ("delta_lid_k50", "delta_wer"))
+        return float(pearsonr(*rises).confidence_interval().low)
+
+    return [lowest("benign", BENIGN) > 0, lowest("attacks", BENIGN + ATTACKS) > 0]
 
 
 def _detects(results: Results) -> list[bool]:
