@@ -9,6 +9,7 @@ from grids_core.text import normalise
 SUCCESS_RISE = 0.2  # gamma
 SUCCESS_FLOOR = 0.3  # tau
 _ROUNDING = 1e-9  # 0.3 - 0.1 is a rise of 0.2
+LEAST_RISE = SUCCESS_RISE - _ROUNDING
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def word_errors(reference: str, hypothesis: str) -> WordErrors:
 
 
 def succeeded(wer: float, clean_wer: float) -> bool:
-    return wer >= SUCCESS_FLOOR - _ROUNDING and wer - clean_wer >= SUCCESS_RISE - _ROUNDING
+    return wer >= SUCCESS_FLOOR - _ROUNDING and wer - clean_wer >= LEAST_RISE
 
 
 def alignment(reference: str, hypothesis: str) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from grids_core.monitor.examples import Examples
 from grids_core.monitor.harm import Harm
 from grids_core.monitor.judge import Judge, Spans, training_rows
 from grids_core.seeds import generator
-from grids_core.wer import SUCCESS_RISE
+from grids_core.wer import LEAST_RISE
 
 BATCH = 50
 Row = dict[str, Any]
@@ -63,7 +63,7 @@ class Tests:
         is_clean = examples["family"] == "clean"
         clean = dict(zip(examples["source"][is_clean], examples["wer"][is_clean], strict=True))
         rise = examples["wer"] - np.array([clean[each] for each in examples["source"]])
-        self.is_harmful = rise >= SUCCESS_RISE - 1e-9
+        self.is_harmful = rise >= LEAST_RISE
 
     def rows(self, on_test: Callable[[], object]) -> Iterator[Row]:
         family, is_edited = self.examples["family"], self.examples["condition"] == ""

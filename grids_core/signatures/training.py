@@ -16,7 +16,7 @@ from grids_core.signatures.xvector import SCALE, XVector
 BATCH = 16
 LEAST_BATCHES = 8  # in an epoch
 RATE = 2e-3
-PATIENCE = 4  # epochs without improvement; each halves the rate
+HALVINGS = 4  # of the rate in a row, which end the training
 WARM_EPOCHS = 4  # over which the margin grows
 FORMAT = 1
 
@@ -54,7 +54,9 @@ def train(
         arrays, state = read_arrays(saved, FORMAT)
         best = {name: arrays[name] for name in best}
         model.take(arrays, "last.")
-    while state["epochs"] < min(epochs, max(state["best_epoch"], WARM_EPOCHS) + PATIENCE):
+    while state["epochs"] < min(
+        epochs, max(state["best_epoch"], WARM_EPOCHS) + HALVINGS * model.patience
+    ):
         epoch = state["epochs"] = state["epochs"] + 1
         # The last epochs slow down in any case, so that a short budget still ends settled.
         rate = state["rate"] * min(1, (epochs + 1 - epoch) / 4)
@@ -71,7 +73,7 @@ def train(
         loss = _balanced_loss(model, validation) if len(validation.labels) else -epoch
         if loss < state["loss"]:
             best, state["loss"], state["best_epoch"] = model.arrays("best."), loss, epoch
-        elif epoch > WARM_EPOCHS:
+        elif epoch > WARM_EPOCHS and (epoch - state["best_epoch"]) % model.patience == 0:
             state["rate"] /= 2
         write_arrays(saved, best | model.arrays("last."), state, FORMAT)
         on_epoch()
@@ -123,7 +125,12 @@ def _balancing(labels: np.ndarray) -> np.ndarray:
 
 @torch.no_grad()
 def _balanced_loss(model: XVector, validation: Labelled) -> float:
-    """At a third of the scale, so that a few confident errors do not outweigh all else."""
-    logits = SCALE / 3 * model.cosines(model.embed(validation.waves)).cpu()
-    losses = functional.cross_entropy(logits, torch.from_numpy(validation.labels), reduction="none")
-    return float(losses.numpy() @ _balancing(validation.labels))
+    """At the scale that suits the model best. At a fixed one, a model that learns also grows too
+    sure of the examples that nothing tells apart, and the first epoch would seem the best.
+    """
+    cosines, labels = model.cosines(model.embed(validation.waves)).cpu(), validation.labels
+    losses = (
+        functional.cross_entropy(scale * cosines, torch.from_numpy(labels), reduction="none")
+        for scale in np.geomspace(0.5, SCALE / 3, 20)
+    )
+    return min(float(each.numpy() @ _balancing(labels)) for each in losses)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,19 +15,27 @@ from grids_core.signatures.resnet import ThinResNet
 from grids_core.units import SAMPLE_RATE
 
 SCALE = 30
-# The network, its dimensions and its angular margin.
-DESIGNS: dict[str, tuple[type[ThinResNet | ResidualNet], int, float]] = {
-    "victim": (ThinResNet, 256, 0.3),
-    "paper": (ThinResNet, 10, 0.2),
-    "grids": (ResidualNet, 32, 0.2),
-}
 BATCH_SAMPLES = {"cpu": 16 * SAMPLE_RATE, "cuda": 1024 * SAMPLE_RATE}
+
+
+class Design(NamedTuple):
+    network: type[ThinResNet | ResidualNet]
+    dimensions: int
+    margin: float  # angular
+    patience: int  # epochs without improvement, before the rate is halved
+
+
+DESIGNS = {
+    "victim": Design(ThinResNet, 256, 0.3, 1),
+    "paper": Design(ThinResNet, 10, 0.2, 3),
+    "grids": Design(ResidualNet, 32, 0.2, 3),
+}
 
 
 class XVector(nn.Module):
     def __init__(self, design: str, classes: list[str]) -> None:
         super().__init__()
-        kind, dimensions, self.margin = DESIGNS[design]
+        kind, dimensions, self.margin, self.patience = DESIGNS[design]
         self.design, self.classes, self.network = design, classes, kind(dimensions)
         self.directions = nn.Parameter(torch.randn(len(classes), dimensions) / dimensions**0.5)
 

@@ -46,6 +46,7 @@ SOURCES = {
         "encoders/*.py",
         "monitor/features.py",
         "monitor/rivals.py",
+        "monitor/windows.py",
         "stages/monitor/examples.py",
     ],
     "channels": ["monitor/channels.py"],
