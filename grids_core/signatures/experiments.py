@@ -15,8 +15,9 @@ from grids_core.signatures.plda import Plda, novelty
 ENROLLED = 20  # examples of each class of attacks on the recogniser
 MOST_TRIALS = 100_000
 MOST_MAPPED = 1500
+FAINT = "50", "60"  # SNR bins, in which most of a perturbation lies under the recording's own noise
 # The rank of each system's PLDA, and the least variance between its classes.
-PLDAS: dict[str, tuple[int | None, float]] = {"paper": (6, 0), "grids": (None, 0.5)}
+PLDAS: dict[str, tuple[int | None, float]] = {"paper": (6, 0), "grids": (None, 0.1)}
 
 Row = dict[str, Any]
 
@@ -60,6 +61,8 @@ class Experiments:
             ):
                 chosen = self.part == part
                 yield from self._classification(task + suffix, task, chosen, predicted[chosen])
+            plain = (self.part == "test") & ~np.isin(self.truth["snr"], FAINT)
+            yield from self._classification(f"{task}-under-45-db", task, plain, predicted[plain])
             yield from self._verification(task)
         yield from self._recogniser_through_plda(
             "algorithm-on-recogniser-plda", self.part == "recogniser"

@@ -1,15 +1,15 @@
-"""Our signature extractor, which looks at what mel bands throw away.
+"""The extractor of signature models in format 1, which still open.
 
-A norm shows in how a perturbation is spread over samples. So each frame gives its full spectrum,
-level included, and the shape of the distribution of three estimates of the perturbation: what
-linear prediction leaves, and the first and second differences.
+Each frame gives its spectrum, and the shape of the distribution of what linear prediction leaves
+and of the first and second differences.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grids_core.signatures.resnet import mean_and_deviation, power_spectrum
+from grids_core.signatures.resnet import power_spectrum
+from grids_core.signatures.whitened import attended, frame_layer
 
 ORDER = 24  # of the linear prediction
 WIDTH = 128
@@ -45,9 +45,12 @@ class ResidualNet(nn.Module):
     def __init__(self, dimensions: int) -> None:
         super().__init__()
         self.dimensions, features = dimensions, 257 + 3 * SHAPES
-        self.spectrum, self.shapes = _layer(257, WIDTH // 2, 1), _layer(3 * SHAPES, WIDTH // 2, 1)
+        self.spectrum, self.shapes = (
+            frame_layer(257, WIDTH // 2, 1),
+            frame_layer(3 * SHAPES, WIDTH // 2, 1),
+        )
         self.standardise = nn.BatchNorm1d(features)
-        self.body = nn.ModuleList(_layer(WIDTH, WIDTH, 3, dilation) for dilation in (1, 2, 4))
+        self.body = nn.ModuleList(frame_layer(WIDTH, WIDTH, 3, dilation) for dilation in (1, 2, 4))
         self.attention = nn.Conv1d(WIDTH, WIDTH, 1)
         self.embedding = nn.Sequential(
             nn.BatchNorm1d(3 * WIDTH), nn.Dropout(0.2), nn.Linear(3 * WIDTH, dimensions)
@@ -56,14 +59,5 @@ class ResidualNet(nn.Module):
     def forward(self, waves: Tensor) -> Tensor:
         x = self.standardise(frame_features(waves))
         x = torch.cat([self.spectrum(x[:, :257]), self.shapes(x[:, 257:])], 1)
-        for layer in self.body:
-            x = x + layer(x)
-        # A weak perturbation shows only in the pauses, which a plain mean would dilute.
-        attended = (x * self.attention(x).softmax(2)).sum(2)
-        embedded: Tensor = self.embedding(torch.cat([attended, mean_and_deviation(x)], 1))
+        embedded: Tensor = self.embedding(attended(x, self.body, self.attention))
         return embedded
-
-
-def _layer(before: int, after: int, size: int, dilation: int = 1) -> nn.Module:
-    convolution = nn.Conv1d(before, after, size, padding="same", dilation=dilation)
-    return nn.Sequential(convolution, nn.ReLU(), nn.BatchNorm1d(after))

@@ -19,7 +19,7 @@ from grids_core.signatures.classes import TASKS
 from grids_core.signatures.plda import Plda, novelty
 from grids_core.signatures.xvector import XVector
 
-FORMAT = 1
+FORMAT = 2  # 1 has another network
 UNKNOWN_SHARE = 0.05  # of held-out known attacks that are called unknown
 LEAST_EXAMPLES = 5
 

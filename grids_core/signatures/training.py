@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from grids_core.arrays import read_arrays, write_arrays
 from grids_core.seeds import generator
+from grids_core.signatures.remix import remixed
 from grids_core.signatures.xvector import SCALE, XVector
 
 BATCH = 16
@@ -25,6 +26,7 @@ FORMAT = 1
 class Labelled:
     waves: Sequence[np.ndarray]
     labels: np.ndarray
+    cleans: Sequence[np.ndarray] | None = None  # the waves before their attacks, to remix them
 
 
 def train(
@@ -100,6 +102,10 @@ def _epoch(
     for step in range(batches):
         chosen = random.choice(len(chances), BATCH, p=chances)
         waves = [examples.waves[index] for index in chosen]
+        if examples.cleans is not None:
+            cleans = [examples.cleans[index] for index in chosen]
+            others = cleans[1:] + cleans[:1]
+            waves = [remixed(*each, random) for each in zip(waves, cleans, others, strict=True)]
         samples = min(crop, *map(len, waves))
         chunks = [random.choice([-1, 1]).item() * cropped(wave, samples, random) for wave in waves]
         labels = torch.from_numpy(examples.labels[chosen]).to(device)

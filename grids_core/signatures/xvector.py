@@ -12,6 +12,7 @@ from torch.nn import functional
 from grids_core.hardware import pick_attack_precision
 from grids_core.signatures.residual import ResidualNet
 from grids_core.signatures.resnet import ThinResNet
+from grids_core.signatures.whitened import WhitenedNet
 from grids_core.units import SAMPLE_RATE
 
 SCALE = 30
@@ -19,7 +20,7 @@ BATCH_SAMPLES = {"cpu": 16 * SAMPLE_RATE, "cuda": 1024 * SAMPLE_RATE}
 
 
 class Design(NamedTuple):
-    network: type[ThinResNet | ResidualNet]
+    network: type[ThinResNet | WhitenedNet | ResidualNet]
     dimensions: int
     margin: float  # angular
     patience: int  # epochs without improvement, before the rate is halved
@@ -28,7 +29,8 @@ class Design(NamedTuple):
 DESIGNS = {
     "victim": Design(ThinResNet, 256, 0.3, 1),
     "paper": Design(ThinResNet, 10, 0.2, 3),
-    "grids": Design(ResidualNet, 32, 0.2, 3),
+    "whitened": Design(WhitenedNet, 32, 0, 3),
+    "grids": Design(ResidualNet, 32, 0.2, 3),  # in format 1
 }
 
 

@@ -78,7 +78,7 @@ class SignatureStudy:
         key = digest(
             self.versions["extract"],
             self._examples,
-            system == "grids" and self.versions["residual"],
+            system == "grids" and self.versions["whitened"],
         )
         return self.work / "extractors" / f"{system}-{task}-{trained_on}-{key}.safetensors"
 

@@ -69,7 +69,7 @@ SOURCES = {
         "stages/signatures/forge.py",
     ],
     "extract": ["signatures/classes.py", "stages/signatures/extract.py"],
-    "residual": ["signatures/residual.py"],
+    "whitened": ["signatures/remix.py", "signatures/whitened.py"],
     "experiments": [f"signatures/{name}.py" for name in ("experiments", "plda", "stored")]
     + ["stages/signatures/experiments.py"],
 }

@@ -57,12 +57,13 @@ def extract(study: Study, system: str, task: str, trained_on: str) -> None:
 
     def labelled(part: str) -> Labelled:
         rows = allowed.filter(pl.col(task).is_in(classes), part=part)
-        return Labelled(_Waves(rows["samples"]), np.searchsorted(classes, rows[task].to_list()))
+        labels, cleans = np.searchsorted(classes, rows[task].to_list()), _Waves(rows["clean"])
+        return Labelled(_Waves(rows["samples"]), labels, cleans if system == "grids" else None)
 
     learnt_from = labelled("train")
     with job_device(study) as device:
         model, training = train(
-            system,
+            "whitened" if system == "grids" else system,
             classes,
             learnt_from,
             labelled("validation"),
