@@ -1,6 +1,7 @@
 """The attacks on the speaker model beside the Adversarial Robustness Toolbox's.
 
-Both sides get one batch, a frozen model and the same settings for every example.
+Both sides get one batch, a frozen model and the same settings for every example. The toolbox's
+Carlini-Wagner L0 is left out: it takes a whole search for each sample that it drops.
 """
 
 from collections.abc import Callable, Iterator
@@ -112,11 +113,6 @@ def speaker_rows(model: XVector, clean: Tensor, steps: int) -> Iterator[dict[str
             np.inf,
             partial(carlini_wagner, target, "linf", search),
             evasion.CarliniLInfMethod(toolbox, **carlini),
-        ),
-        "cw-l0": (
-            0,
-            partial(carlini_wagner, target, "l0", search),
-            evasion.CarliniL0Method(toolbox, **carlini, binary_search_steps=1),
         ),
     }
     target.gradient(clean, torch.arange(count, device=device))

@@ -48,9 +48,9 @@ def run_bounded(target, norm, budgets, steps):
     )
 
 
-def run_carlini(target, norm, rate, rounds=9):
+def run_carlini(target, norm, rate, rounds=9, steps=200):
     each = target.clean.new_ones(3)
-    search = Search(0 * each, rate * each, (200 * each).long(), 1e-2 * each)
+    search = Search(0 * each, rate * each, (steps * each).long(), 1e-2 * each)
     return carlini_wagner(target, norm, search, rounds)
 
 
@@ -74,6 +74,21 @@ def test_carlini_wagner_comes_near_the_least_norm(norm, slack, device):
     waves, fooled = run_carlini(linear(device), norm, 3e-4, rounds=12)
     ratios = waves.cpu().norm(NORMS[norm].order, 1) / least(norm)
     assert fooled.all() and (ratios >= 1).all() and (ratios < slack).all()
+
+
+def test_carlini_wagner_l2_does_not_overshoot_with_few_steps_and_a_large_rate():
+    waves, fooled = run_carlini(linear(), "l2", 0.1, rounds=4, steps=10)
+    assert fooled.all() and (waves.norm(dim=1) < 1.1 * least("l2")).all()
+
+
+@pytest.mark.parametrize("norm", ["l0", "l2", "linf"])
+def test_a_success_that_only_the_rounded_model_sees_does_not_count(norm):
+    plain = linear()
+
+    def logits(waves, rows):
+        return plain.logits(waves * torch.is_grad_enabled(), rows)
+
+    assert not run_carlini(Target(plain.clean, plain.labels, logits, 0.01), norm, 3e-3, 3)[1].any()
 
 
 def test_carlini_wagner_l0_changes_about_the_one_sample_that_is_enough(device):
@@ -108,6 +123,26 @@ def test_they_are_no_weaker_than_the_toolboxs():
     ).generate(clean)[0]
     assert theirs @ WEIGHTS.numpy() > MARGINS[1]
     assert run_carlini(target, "l2", 3e-4)[0][1].norm() <= 1.02 * np.linalg.norm(theirs)
+
+    theirs = evasion.CarliniLInfMethod(
+        estimator, learning_rate=1e-3, initial_const=5, verbose=False
+    ).generate(clean)[0]
+    assert theirs @ WEIGHTS.numpy() > MARGINS[1]
+    assert run_carlini(target, "linf", 1e-3)[0][1].abs().max() <= 1.02 * np.abs(theirs).max()
+
+    as_image = PyTorchClassifier(
+        torch.nn.Sequential(torch.nn.Flatten(), model),
+        torch.nn.CrossEntropyLoss(),
+        (SAMPLES, 1, 1),
+        2,
+        clip_values=(-1, 1),
+        device_type="cpu",
+    )
+    theirs = evasion.CarliniL0Method(
+        as_image, 0.01, binary_search_steps=2, max_iter=3, initial_const=1, verbose=False
+    ).generate(clean[..., None, None])
+    assert theirs.ravel() @ WEIGHTS.numpy() > MARGINS[1]
+    assert run_carlini(target, "l0", 3e-3)[0][1].count_nonzero() <= np.count_nonzero(theirs)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS[1:])

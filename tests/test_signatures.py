@@ -12,10 +12,13 @@ from grids_core.corpus.trials import read_trials
 from grids_core.errors import GridsError
 from grids_core.manifest import Utterance
 from grids_core.metrics import equal_error_rate
+from grids_core.seeds import generator
 from grids_core.signatures.classes import snr_class
 from grids_core.signatures.plda import Plda, novelty
+from grids_core.signatures.remix import remixed
 from grids_core.signatures.splits import split
 from grids_core.signatures.training import Labelled, train
+from grids_core.signatures.whitened import power_and_estimates
 from grids_core.signatures.xvector import XVector
 from tests.helpers import noise, write_wav
 
@@ -126,7 +129,7 @@ def test_our_extractor_tells_signs_from_noise_of_one_spectrum_and_resumes_exactl
             "device": torch.device("cpu"),
         }
         return train(
-            "grids", ["noise", "signs"], *sets, **settings, saved=tmp_path / name, **options
+            "whitened", ["noise", "signs"], *sets, **settings, saved=tmp_path / name, **options
         )[0]
 
     model, test = run("whole"), signs_and_noise(40, 2)
@@ -134,3 +137,33 @@ def test_our_extractor_tells_signs_from_noise_of_one_spectrum_and_resumes_exactl
     with pytest.raises(ZeroDivisionError):
         run("killed", on_epoch=lambda: 1 / 0)
     assert torch.equal(run("killed").embed(test.waves), model.embed(test.waves))
+
+
+@pytest.mark.parametrize("samples", [400, 511, 512, 16_001])
+def test_our_extractor_takes_any_length_and_silence(samples):
+    waves = [noise(samples, 0, 0.1), np.zeros(samples, np.float32)]
+    assert XVector("whitened", ["a"]).embed(waves).isfinite().all()
+
+
+def test_the_estimates_follow_a_faint_perturbation_under_loud_low_tones():
+    signs = 1e-3 * np.sign(noise(8000, 0, 0.1))
+    tones = sum(0.1 * np.sin(np.arange(8000) * step) for step in (0.1, 0.23, 0.31))
+    _, (estimates,) = power_and_estimates(torch.tensor(signs + tones).float()[None])
+    assert (np.corrcoef(signs, estimates)[0, 1:] > 0.7).all()
+
+
+@pytest.mark.parametrize("other", [noise(4000, 2, 0.2), noise(100, 2, 0.2), np.zeros(4000)])
+def test_a_remix_keeps_the_perturbation_and_its_snr(other):
+    clean, delta = noise(3000, 0, 0.05), noise(3000, 1, 0.005)
+    for seed in range(6):
+        speech = remixed(clean + delta, clean, other, generator(seed)) - delta
+        assert np.linalg.norm(speech) == pytest.approx(np.linalg.norm(clean), rel=1e-3)
+        assert not np.allclose(speech, clean, atol=1e-3)
+
+
+def test_bfloat16_rounds_a_resnets_gradient_and_never_its_embedding():
+    model, wave = XVector("paper", ["a"]).eval(), noise(4000, 0, 0.1)
+    exact = model.embed([wave])
+    assert torch.equal(model.with_precision("bfloat16").embed([wave]), exact)
+    rounded = model.network(torch.from_numpy(wave)[None])
+    assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()

@@ -13,13 +13,13 @@ from grids_core.units import CPU_BATCH_SECONDS, FRAME_SAMPLES, SAMPLE_RATE
 
 FRAME_RATE = SAMPLE_RATE / FRAME_SAMPLES
 CONVOLUTION_OPERATIONS = 5.4e9  # for each second of audio, in wav2vec 2.0, WavLM and HuBERT
-RESNET_OPERATIONS = 2.4e9  # the same for the speaker model, at the half rate of its thin layers
+RESNET_OPERATIONS = 1e9  # the same for the speaker model
 # Operations a second, somewhat under those in docs/performance.md.
 CORE_RATE = 60e9
 GPU_RATES = (
     {"attack": 150e12, "forge_on_recogniser": 50e12, "lid": 50e12}
     | dict.fromkeys(("embed", "banks", "describe", "vary"), 10e12)
-    | dict.fromkeys(("victim", "forge", "extract"), 2e12)
+    | dict.fromkeys(("victim", "forge", "extract"), 1e12)
 )
 
 
@@ -78,7 +78,7 @@ def signature_cost(
         return _model_cost(
             signing.study, stage, signing.recogniser, crops, min(7, settings.max_steps)
         )
-    # Passes through the network: about three attempts succeed once.
+    # Passes through the network: about two attempts succeed once.
     steps = (
         1
         if algorithm in (BENIGN, "fgsm")
@@ -86,8 +86,8 @@ def signature_cost(
     )
     passes = {
         "victim": 3 * settings.epochs * len(signing.study.utterances),
-        "forge": 2 * 3 * steps * sum(signing.quotas("0").values()),
-        "extract": 2 * settings.epochs * examples / (1 if system == "paper" else 10),
+        "forge": 2 * 2 * steps * sum(signing.quotas("0").values()),
+        "extract": 2 * settings.epochs * examples / (1 if system == "paper" else 5),
     }
     megabytes = (
         2500
