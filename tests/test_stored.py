@@ -35,14 +35,21 @@ def test_a_calibrated_monitor_of_format_1(device):
     assert found.verdict == "noisy"
 
 
-def test_a_signature_model_of_format_1_with_an_enrolled_class(device):
+@pytest.mark.parametrize(
+    ("version", "names", "figures"),
+    [
+        ("1", ("speech", None, "benign"), [-184.7, 106.8]),
+        ("2", ("speech", None, "20"), [-8.27, 4.76]),
+    ],
+)
+def test_a_signature_model_with_an_enrolled_class(version, names, figures, device):
     signatures, waves = (
-        grids.Signatures(STORED / "signatures", device=device),
+        grids.Signatures(STORED.with_name(version) / "signatures", device=device),
         [*map(grids.read_audio, (FIRST, SECOND))],
     )
     (found,) = signatures.identify(waves[:1])
-    assert (found.algorithm, found.threat_model, found.snr) == ("speech", None, "benign")
-    assert [found.novelty, signatures.compare(*waves)] == pytest.approx([-184.7, 106.8], rel=0.02)
+    assert (found.algorithm, found.threat_model, found.snr) == names
+    assert [found.novelty, signatures.compare(*waves)] == pytest.approx(figures, rel=0.02)
 
 
 def test_the_attacks_of_the_first_release_keep_their_names():
