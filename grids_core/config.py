@@ -218,7 +218,7 @@ class Config(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU if there is one."""
     precision: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
-    """Of attacks. Hidden states and transcripts are always computed in float32."""
+    """Of attacks and speaker training. Hidden states and transcripts stay in float32."""
     batch_seconds: Positive | None = None
     """Audio in one batch. Otherwise, 16 s on a CPU and as much as fits on a GPU."""
     shard_seconds: Positive = 2000
