@@ -90,16 +90,9 @@ def _l0(target: Target, search: Search, rounds: int) -> Tensor:
     too_few, allowed = torch.ones_like(weight), torch.ones_like(best, dtype=torch.bool)
     for _ in range(rounds):
         had_one = best.any(1)
+        start = best * allowed
         found = _descend(
-            target,
-            search,
-            weight,
-            best * allowed,
-            _adam(best),
-            _squares,
-            _squares,
-            _always,
-            allowed,
+            target, search, weight, start, _adam(best), _squares, is_enough=_always, allowed=allowed
         )
         fooled = found.any(1)
         best[fooled] = found[fooled]

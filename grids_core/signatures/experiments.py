@@ -52,17 +52,16 @@ class Experiments:
         self.confusions: list[Row] = []
 
     def rows(self) -> Iterator[Row]:
+        subsets = {
+            "": self.part == "test",
+            "-on-verifier": self.part == "verification",
+            "-on-recogniser": self.part == "recogniser",
+            "-under-45-db": (self.part == "test") & ~np.isin(self.truth["snr"], FAINT),
+        }
         for task in TASKS:
             predicted = self.extracted[task, "all"].predicted
-            for part, suffix in (
-                ("test", ""),
-                ("verification", "-on-verifier"),
-                ("recogniser", "-on-recogniser"),
-            ):
-                chosen = self.part == part
+            for suffix, chosen in subsets.items():
                 yield from self._classification(task + suffix, task, chosen, predicted[chosen])
-            plain = (self.part == "test") & ~np.isin(self.truth["snr"], FAINT)
-            yield from self._classification(f"{task}-under-45-db", task, plain, predicted[plain])
             yield from self._verification(task)
         yield from self._recogniser_through_plda(
             "algorithm-on-recogniser-plda", self.part == "recogniser"
