@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import grids_core as grids
 from grids_core.encoders import batching
 from grids_core.encoders.checkpoint import Checkpoint
 from grids_core.encoders.encoder import Encoder
+from grids_core.encoders.packing import packed_weights
 from grids_core.encoders.vocabulary import Vocabulary
 from tests.helpers import ARCHITECTURES, noise, relative_error, save_tiny_model, save_tiny_whisper
 
@@ -30,11 +32,14 @@ def test_hidden_states_equal_transformers_alone(architecture, tmp_path, device, 
     model = save_tiny_model(tmp_path, architecture, normalise=architecture != "wavlm-base")
     waves = [noise(length, seed) + 0.02 for seed, length in enumerate(LENGTHS)]
     encoder = grids.load_encoder(tmp_path, device=device)
-    for wave, output in zip(waves, encoder.encode(waves), strict=True):
+    with packed_weights():
+        packed = encoder.encode(waves)
+    for wave, *outputs in zip(waves, encoder.encode(waves), packed, strict=True):
         hidden, path = through_transformers(model, tmp_path, wave)
-        assert output.hidden.shape == hidden.shape and output.hidden.dtype == np.float32
-        assert max(map(relative_error, output.hidden, hidden)) < 1e-4
-        assert output.text == encoder.recogniser.vocabulary.decode(path)
+        for output in outputs:
+            assert output.hidden.shape == hidden.shape and output.hidden.dtype == np.float32
+            assert max(map(relative_error, output.hidden, hidden)) < 1e-4
+            assert output.text == encoder.recogniser.vocabulary.decode(path)
 
 
 def test_a_separate_encoder_gives_the_layers_and_the_checkpoint_the_text(tiny_checkpoint, tmp_path):
@@ -128,12 +133,15 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
     assert batching.within_memory(run, [3, 1, 4, 2, 0]) == [30, 10, 40, 20, 0]
 
 
-def test_whispers_encoder_equals_transformers_without_the_padding(tmp_path, device, either_layout):
+@pytest.mark.parametrize("weights", [nullcontext, packed_weights])
+def test_whispers_encoder_equals_transformers_without_the_padding(
+    tmp_path, device, either_layout, weights
+):
     model, extractor = save_tiny_whisper(tmp_path), transformers.WhisperFeatureExtractor()
     waves = [noise(length, seed) for seed, length in enumerate([30_000, 9_000, 8_700, 400])]
-    for wave, found in zip(
-        waves, grids.load_encoder(tmp_path, device=device).encode(waves), strict=True
-    ):
+    with weights():
+        encoded = grids.load_encoder(tmp_path, device=device).encode(waves)
+    for wave, found in zip(waves, encoded, strict=True):
         pieces = np.split(wave, range(12_800, len(wave), 12_800))
         mels = extractor(
             pieces, sampling_rate=16_000, max_length=12_800, return_tensors="pt"

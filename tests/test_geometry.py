@@ -240,3 +240,11 @@ def test_global_measures_of_known_clouds(device):
     assert found["pca_components_90"][2] == 4 and found["pca_top1"][2] == pytest.approx(
         0.25, abs=0.02
     )
+
+
+def test_variances_of_wide_frames_equal_numpys(device):
+    random = np.random.default_rng(0)
+    frames = 5 + random.standard_normal((5000, 300)) @ random.standard_normal((300, 300))
+    expected = np.linalg.eigvalsh(np.cov(frames.T, bias=True))[::-1]
+    found = variances(lid.pool_of(frames, torch.device(device), 2))
+    assert found == pytest.approx(expected, abs=1e-8)

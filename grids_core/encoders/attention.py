@@ -9,6 +9,7 @@ from torch.nn import functional
 from grids_core.encoders.checkpoint import Architecture, Weights
 from grids_core.encoders.layers import Linear
 from grids_core.encoders.layout import Layout, join
+from grids_core.encoders.packing import linear
 
 
 class Attention:
@@ -58,7 +59,7 @@ class Attention:
             typical = x.detach()[:: 1 + len(x) // 1024].mean(0).nan_to_num(0.0, 0.0, 0.0)
             query_bias, _, value_bias = bias.chunk(3)
             bias = torch.cat([query_bias, -(weight.chunk(3)[1] @ typical), value_bias])
-        return functional.linear(x, weight, bias)
+        return linear(x, weight, bias)
 
 
 class _Gate:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from grids_core.encoders.checkpoint import Weights
+from grids_core.encoders.packing import linear
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -28,7 +29,7 @@ class Linear:
         )
 
     def __call__(self, x: Tensor) -> Tensor:
-        return functional.linear(x.to(self.weight.dtype), self.weight, self.bias)
+        return linear(x.to(self.weight.dtype), self.weight, self.bias)
 
 
 def _joined(parts: list[Tensor]) -> Tensor:
@@ -79,7 +80,8 @@ class _ShiftedProducts(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, taps: list[Tensor]) -> Tensor:
         context.taps, context.width = taps, rows.shape[-1]
-        out = rows[..., : taps[0].shape[-2]] @ taps[0]
+        first = rows[..., : taps[0].shape[-2]]
+        out = linear(first, taps[0].T) if first.ndim == 2 else first @ taps[0]
         for shift, tap in enumerate(taps[1:], 1):
             _add_product(out[..., :-shift, :], rows[..., shift:, : tap.shape[-2]], tap)
         return out

@@ -7,6 +7,7 @@ from grids_core.geometry.pool import Pool
 from grids_core.hardware import exact_float32
 
 SAMPLE_FRAMES = 1000  # for CKA
+STRIP = 128  # columns of the covariance
 
 
 @exact_float32()
@@ -15,7 +16,9 @@ def variances(pool: Pool) -> np.ndarray:
     products = torch.zeros(pool.width, pool.width, dtype=torch.float64, device=pool.device)
     for part in pool.parts:
         for rows in pool.load(part).split(4096):
-            products += rows.T @ rows
+            for start in range(0, pool.width, STRIP):  # eigvalsh reads the lower triangle alone
+                strip = slice(start, start + STRIP)
+                products[start:, strip] += rows[:, start:].T @ rows[:, strip]
     covariance = products * pool.scale * pool.scale[:, None] / pool.size
     return torch.linalg.eigvalsh(covariance.cpu()).flip(0).clamp(min=0).numpy()
 

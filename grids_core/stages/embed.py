@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
+from grids_core.encoders.packing import packed_weights
 from grids_core.files import atomic
 from grids_core.seeds import wave_digest
 from grids_core.stages import storage
@@ -26,6 +27,7 @@ def embed(study: Study, condition: Condition, shard: str) -> None:
     progress = Progress(f"embed {condition} {shard}", sum(map(len, waves)))
     with (
         job_encoder(study, condition.model) as encoder,
+        packed_weights(),
         atomic(study.embeddings(condition, shard)) as scratch,
         scratch.open("wb") as file,  # a memory map would count as memory, and crash on a full disk
     ):

@@ -109,6 +109,7 @@ def _model_cost(
     resident = 900 + 8e-6 * weights * len(study.plan.sources[model]) + _audio_megabytes(seconds)
     if steps:
         return Cost(stage, 2 * forward * steps, resident + batch * (45 + 4e-3 * layers * width))
+    resident += 4e-6 * weights * (stage == "embed")  # packed
     return Cost(stage, forward, resident + batch * (10 + 6e-4 * layers * width) + 30 * longest)
 
 
