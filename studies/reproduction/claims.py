@@ -1,113 +1,171 @@
-"""The paper's claims as tests of one model's tables. A missing row raises KeyError."""
+"""The paper's claims, each as a list of cases that hold or fail in one model's tables."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import combinations, product
 
 import numpy as np
-import polars as pl
 from scipy.stats import pearsonr
 
-from studies.reproduction.published import SNRS
+from studies.reproduction.kept import ATTACKS, BENIGN, STUDIES, Results
+from studies.reproduction.published import SNRS, TABLE_4
 
-BENIGN, ATTACKS = ("gaussian", "babble", "speech"), ("pgd-mse", "pgd-ctc")
+NOT_RUN = "not run"
+LID, WER = "delta_lid_k50", "delta_wer"
+EARLY, MIDDLE, LATE = slice(0, 3), slice(2, 8), slice(-3, None)  # of the layers
 
 
 @dataclass(frozen=True)
-class Results:
-    """One model's rows. `benign` is the study of all utterances, and `attacks` that of a few."""
+class Claim:
+    says: str
+    test: str
+    cases: Callable[[Results], list[bool]]
 
-    tables: dict[tuple[str, str], pl.DataFrame]
-
-    def row(self, study: str, table: str, **where: Any) -> dict[str, Any]:
-        found = self.tables[study, table].filter(**where)
-        if found.is_empty():
-            raise KeyError(where)
-        return found.row(0, named=True)
-
-    def condition(self, perturbation: str, snr: int, study: str | None = None) -> dict[str, Any]:
-        own = study or ("attacks" if perturbation in ATTACKS else "benign")
-        return self.row(own, "conditions", perturbation=perturbation, snr=snr)
-
-    def detection(self, attack: str, snr: int) -> dict[str, Any]:
-        return self.row("attacks", "detection", attack=attack, snr=snr, detector="paper")
-
-    def early_shift(self, perturbation: str, snr: int) -> float:
-        where = {"perturbation": perturbation, "snr": snr, "k": 50}
-        return float(
-            np.mean(
-                [self.row("attacks", "layers", layer=n, **where)["delta_lid"] for n in (1, 2, 3)]
-            )
-        )
+    def verdict(self, results: Results) -> str:
+        try:
+            cases = self.cases(results)
+        except KeyError:
+            return NOT_RUN
+        held, count = sum(cases), len(cases)
+        word = "holds" if held == count else "holds in part" if 2 * held >= count else "fails"
+        return f"{word} ({held} of {count})"
 
 
-def _rises_at_low_snr(results: Results) -> list[bool]:
+def _falls_with_depth(results: Results) -> list[bool]:
+    conditions = [("clean", None), *product(BENIGN, SNRS)]
+    curves = [results.layers("benign", *each)["lid"].to_numpy() for each in conditions]
+    return [curve[LATE].mean() < curve[EARLY].mean() for curve in curves]
+
+
+def _peaks_in_the_middle(results: Results) -> list[bool]:
+    curves = [results.layers("benign", "clean", None, k)["lid"].to_numpy() for k in (50, 100)]
+    expected = results.published_as == "wav2vec2"
+    return [(np.diff(curve[MIDDLE]).max() > 0) == expected for curve in curves]
+
+
+def _rises_at_low_snr(perturbations: tuple[str, ...], results: Results) -> list[bool]:
+    conditions = product(perturbations, (0, 10))
+    return [results.condition(*each)["delta_lid_low_k50"] > 0 for each in conditions]
+
+
+def _falls_as_snr_rises(perturbations: tuple[str, ...], results: Results) -> list[bool]:
     return [
-        results.condition(p, snr)["delta_lid_k50"] > 0 for p in BENIGN + ATTACKS for snr in (0, 10)
+        results.condition(name, snr + 20)[column] < results.condition(name, snr)[column]
+        for name, snr, column in product(perturbations, (0, 10, 20), (LID, WER))
     ]
 
 
-def _benign_converges(results: Results) -> list[bool]:
-    shifts = [[results.condition(p, snr)["delta_lid_k50"] for snr in (0, 40)] for p in BENIGN]
-    return [abs(quiet) < loud / 5 for loud, quiet in shifts]
+def _noise_converges(results: Results) -> list[bool]:
+    return [abs(results.condition(p, 40)[LID]) < results.condition(p, 0)[LID] / 5 for p in BENIGN]
+
+
+def _gaussian_is_mild(results: Results) -> list[bool]:
+    return [results.condition("gaussian", snr)["delta_wer_low"] <= 0.04 for snr in SNRS]
+
+
+def _order_holds_across_k(study: str, results: Results) -> list[bool]:
+    return [
+        (a[LID] > b[LID]) == (a["delta_lid_k100"] > b["delta_lid_k100"])
+        for snr in (0, 40)
+        for a, b in combinations([results.condition(p, snr, study) for p in STUDIES[study]], 2)
+    ]
+
+
+def _follows_wer(study: str, results: Results) -> list[bool]:
+    rows = [results.condition(*each, study) for each in product(STUDIES[study], SNRS)]
+    rises = ([row[column] for row in rows] for column in (LID, WER))
+    return [pearsonr(*rises).confidence_interval().low > 0]
+
+
+def _lead(results: Results, attack: str, snr: int, layers: slice) -> float:
+    """Of an attack's ΔLID in these layers, over that of the strongest noise."""
+    own, *noises = (
+        results.layers("attacks", name, snr)["delta_lid"].to_numpy()[layers].mean()
+        for name in (attack, *BENIGN)
+    )
+    return float(own - max(noises))
 
 
 def _attacks_persist_early(results: Results) -> list[bool]:
+    return [_lead(results, *each, EARLY) > 0 for each in product(ATTACKS, (30, 40))]
+
+
+def _early_layers_separate_best(results: Results) -> list[bool]:
+    conditions = product(ATTACKS, SNRS)
+    return [_lead(results, *each, EARLY) > _lead(results, *each, LATE) for each in conditions]
+
+
+def _does_more(stronger: tuple[str, ...], weaker: tuple[str, ...], results: Results) -> list[bool]:
     return [
-        results.early_shift(attack, snr) > max(results.early_shift(p, snr) for p in BENIGN)
-        for attack in ATTACKS
-        for snr in (30, 40)
+        results.condition(name, snr)[column]
+        > max(results.condition(other, snr, "attacks")[column] for other in weaker)
+        for name, snr, column in product(stronger, SNRS, (LID, WER))
     ]
-
-
-def _mse_is_stronger(results: Results) -> list[bool]:
-    pairs = [[results.condition(attack, snr) for attack in ATTACKS] for snr in SNRS]
-    return [
-        mse[column] > ctc[column] for mse, ctc in pairs for column in ("delta_lid_k50", "delta_wer")
-    ]
-
-
-def _order_holds_across_k(results: Results) -> list[bool]:
-    levels = [[results.condition(p, snr, "attacks") for p in BENIGN + ATTACKS] for snr in (0, 40)]
-    return [
-        (a["delta_lid_k50"] > b["delta_lid_k50"]) == (a["delta_lid_k100"] > b["delta_lid_k100"])
-        for rows in levels
-        for index, a in enumerate(rows)
-        for b in rows[:index]
-    ]
-
-
-def _follows_wer(results: Results) -> list[bool]:
-    def lowest(study: str, perturbations: tuple[str, ...]) -> float:
-        rows = [results.condition(p, snr, study) for p in perturbations for snr in SNRS]
-        rises = ([row[column] for row in rows] for column in ("delta_lid_k50", "delta_wer"))
-        return float(pearsonr(*rises).confidence_interval().low)
-
-    return [lowest("benign", BENIGN) > 0, lowest("attacks", BENIGN + ATTACKS) > 0]
 
 
 def _detects(results: Results) -> list[bool]:
-    return [results.detection(attack, snr)["auroc"] >= 0.78 for attack in ATTACKS for snr in SNRS]
+    return [results.detection(*each)["auroc"] >= 0.78 for each in product(ATTACKS, SNRS)]
 
 
-CLAIMS: dict[tuple[str, str], Callable[[Results], list[bool]]] = {
-    ("Every perturbation raises LID at low SNR", "ΔLID > 0 at 0 and 10 dB"): _rises_at_low_snr,
-    (
-        "Benign noise converges to clean speech",
-        "ΔLID at 40 dB under a fifth of that at 0 dB",
-    ): _benign_converges,
-    (
-        "Attacks keep early layers raised",
-        "in layers 1–3 at 30 and 40 dB, above every noise",
-    ): _attacks_persist_early,
-    ("PGD-MSE does more than PGD-CTC", "in ΔLID and in ΔWER, at each SNR"): _mse_is_stronger,
-    (
-        "The order of perturbations does not depend on k",
-        "each pair, at k = 50 and 100",
-    ): _order_holds_across_k,
-    (
-        "ΔLID goes with ΔWER",
-        "across each study's conditions, Pearson's interval above 0",
-    ): _follows_wer,
-    ("LID detects attacks", "AUROC of at least 0.78 for each attack and SNR"): _detects,
+def _detection_fades(results: Results) -> list[bool]:
+    return [results.detection(a, 40)["auroc"] < results.detection(a, 0)["auroc"] for a in ATTACKS]
+
+
+def _same_attack_is_easier(results: Results) -> list[bool]:
+    ours = {a: sum(results.detection(a, snr)["auroc"] for snr in SNRS) for a in ATTACKS}
+    harder, easier = sorted(ATTACKS, key=lambda a: sum(TABLE_4[results.published_as][a][0]))
+    return [ours[easier] > ours[harder]]
+
+
+RISES = "ΔLID's interval is above 0, at 0 and 10 dB"
+FALLS = "each is lower 20 dB further on"
+ORDER = "each pair at 0 and 40 dB, k = 50 against 100"
+FOLLOWS = "Fisher's interval for Pearson's r across conditions is above 0"
+MORE = "in ΔLID and in ΔWER, at each SNR"
+
+CLAIMS = {
+    "benign": [
+        Claim("LID falls with depth", "layers 10–12 against 1–3", _falls_with_depth),
+        Claim(
+            "Only wav2vec 2.0 peaks in the middle layers",
+            "clean LID rises between layers 3 and 8, at k = 50 and at 100",
+            _peaks_in_the_middle,
+        ),
+        Claim("Loud noise raises LID", RISES, partial(_rises_at_low_snr, BENIGN)),
+        Claim("ΔLID and ΔWER fall as SNR rises", FALLS, partial(_falls_as_snr_rises, BENIGN)),
+        Claim(
+            "Noise converges to clean speech",
+            "ΔLID at 40 dB is under a fifth of that at 0 dB",
+            _noise_converges,
+        ),
+        Claim(
+            "Gaussian noise is mild", "ΔWER's interval starts at 0.04 or less", _gaussian_is_mild
+        ),
+        Claim("k does not change the order", ORDER, partial(_order_holds_across_k, "benign")),
+        Claim("ΔLID goes with ΔWER", FOLLOWS, partial(_follows_wer, "benign")),
+    ],
+    "attacks": [
+        Claim("Loud attacks raise LID", RISES, partial(_rises_at_low_snr, ATTACKS)),
+        Claim("ΔLID and ΔWER fall as SNR rises", FALLS, partial(_falls_as_snr_rises, ATTACKS)),
+        Claim("Attacks do more than any noise", MORE, partial(_does_more, ATTACKS, BENIGN)),
+        Claim(
+            "PGD-MSE does more than PGD-CTC", MORE, partial(_does_more, ("pgd-mse",), ("pgd-ctc",))
+        ),
+        Claim(
+            "Faint attacks keep early layers raised",
+            "in layers 1–3 at 30 and 40 dB, above every noise",
+            _attacks_persist_early,
+        ),
+        Claim(
+            "Early layers separate best",
+            "the lead over every noise, in layers 1–3 against 10–12",
+            _early_layers_separate_best,
+        ),
+        Claim("k does not change the order", ORDER, partial(_order_holds_across_k, "attacks")),
+        Claim("ΔLID goes with ΔWER", FOLLOWS, partial(_follows_wer, "attacks")),
+        Claim("LID detects attacks", "AUROC is at least 0.78 at each SNR", _detects),
+        Claim("Faint attacks are harder to detect", "AUROC at 40 against 0 dB", _detection_fades),
+        Claim("The easier attack to detect is Table 4's", "by mean AUROC", _same_attack_is_easier),
+    ],
 }
