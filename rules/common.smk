@@ -100,7 +100,15 @@ def turn_to_embed(wildcards):
     return ancient(str(study.lid(earlier)))
 
 
+def drop_default_rate_limit():
+    """Snakemake polls for it once more a second with each finished job, until that fills a core."""
+    limiter = workflow.scheduler.job_rate_limiter
+    if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
+
+
 def begin_run():
+    drop_default_rate_limit()
     with launch.plain_errors():
         if on_cluster():
             study.plan.on_cluster = True
