@@ -101,7 +101,7 @@ def turn_to_embed(wildcards):
 
 
 def drop_default_rate_limit():
-    """Snakemake polls for it once more a second with each finished job, until that fills a core."""
+    """Snakemake polls for it once a second for every job that has ended, however long ago."""
     limiter = workflow.scheduler.job_rate_limiter
     if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1):
         workflow.scheduler.job_rate_limiter = None

@@ -176,3 +176,9 @@ def test_embeddings_wait_until_earlier_ones_are_measured(fresh):
 def test_snakemakes_own_report(project):
     project.run("--report", "workflow.html")
     assert "conditions.csv" in (project.folder / "workflow.html").read_text()
+
+
+def test_the_scheduler_sleeps_until_a_job_ends(fresh):
+    fresh.run(f"{fresh.results.name}/conditions/tiny/white/10", "--cores", "1", "--verbose")
+    turns = fresh.output.count("Resources before job selection")
+    assert 0 < turns <= fresh.output.count("Finished jobid")
