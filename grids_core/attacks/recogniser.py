@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from grids_core.attacks.ascent import ascend, step_fraction
 from grids_core.attacks.norms import NORMS
 from grids_core.encoders import batching
 from grids_core.encoders.encoder import Encoder
+from grids_core.encoders.packing import packed_weights
 from grids_core.errors import GridsError
 from grids_core.hardware import exact_float32
 from grids_core.numerals import spoken
@@ -186,4 +188,5 @@ def perturbations(
                 found[row] = delta
         return found
 
-    return batching.within_memory(run, list(range(len(victims))))
+    with nullcontext() if recipe.one_step else packed_weights():
+        return batching.within_memory(run, list(range(len(victims))))

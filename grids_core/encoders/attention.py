@@ -38,12 +38,15 @@ class Attention:
             return self.output(mixed.flatten(1))
 
         gates = layout.split(self.gate(x.unflatten(1, (self.heads, -1)))) if self.gate else []
+        if qkv.is_cpu:  # where attention's gradient is slower in 16 bits
+            qkv = qkv.float()
         groups = []
         for index, (group, part) in enumerate(zip(layout.groups, layout.split(qkv), strict=True)):
             mask = group.is_speech[:, None, None] if group.padded else None
             if position_bias is not None:
                 frames = part.shape[1]
                 bias = gates[index].mT[..., None] * position_bias[:, :frames, :frames]
+                bias = bias.to(qkv.dtype)
                 mask = bias if mask is None else bias.masked_fill(~mask, -math.inf)
             query, key, value = (each.transpose(1, 2) for each in part.unbind(2))
             mixed = functional.scaled_dot_product_attention(query, key, value, mask)

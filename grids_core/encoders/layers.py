@@ -80,20 +80,23 @@ class _ShiftedProducts(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, taps: list[Tensor]) -> Tensor:
         context.taps, context.width = taps, rows.shape[-1]
-        first = rows[..., : taps[0].shape[-2]]
-        out = linear(first, taps[0].T) if first.ndim == 2 else first @ taps[0]
+        out = _product(rows[..., : taps[0].shape[-2]], taps[0])
         for shift, tap in enumerate(taps[1:], 1):
             _add_product(out[..., :-shift, :], rows[..., shift:, : tap.shape[-2]], tap)
         return out
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        rows = gradient @ context.taps[0].mT
+        rows = _product(gradient, context.taps[0].mT)
         if rows.shape[-1] < context.width:  # a kernel shorter than its stride
             rows = functional.pad(rows, (0, context.width - rows.shape[-1]))
         for shift, tap in enumerate(context.taps[1:], 1):
             _add_product(rows[..., shift:, : tap.shape[-2]], gradient[..., :-shift, :], tap.mT)
         return rows, None
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    return linear(left, right.T) if left.ndim == 2 else left @ right
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
