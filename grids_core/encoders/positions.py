@@ -32,14 +32,17 @@ class PositionEmbedding:
             part.where(group.is_speech[..., None], 0) if group.padded else part
             for group, part in zip(layout.groups, layout.split(x), strict=True)
         ]
-        longer = self._banded(parts, self.bands) if self.bands else map(self._convolved, parts)
+        longer = self._banded(parts, self.bands) if self.bands else self._convolved(parts)
         pairs = zip(longer, parts, strict=True)
         return self.activation(join([out[:, : part.shape[1]] for out, part in pairs]) + self.bias)
 
-    def _convolved(self, part: Tensor) -> Tensor:
-        image = part[:, None].permute(0, 3, 1, 2)
+    def _convolved(self, parts: list[Tensor]) -> list[Tensor]:
+        """In one call, because each lays the weights out anew. Padding is zero here anyway."""
+        longest = max(part.shape[1] for part in parts)
+        batch = torch.cat([functional.pad(p, (0, 0, 0, longest - p.shape[1])) for p in parts])
+        image = batch[:, None].permute(0, 3, 1, 2)
         image = functional.conv2d(image, self.weight, padding=(0, self.padding), groups=self.groups)
-        return image.permute(0, 2, 3, 1)[:, 0]
+        return list(image.permute(0, 2, 3, 1)[:, 0].split([len(part) for part in parts]))
 
     def _banded(self, parts: list[Tensor], bands: list[Tensor]) -> list[Tensor]:
         """All utterances as one sequence, in which the zeros before each also end the last."""

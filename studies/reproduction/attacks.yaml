@@ -2,3 +2,4 @@
 results: results/attacks
 corpus: {path: data/LibriSpeech/test-clean, download: test-clean, min_seconds: 2, max_seconds: 2.3, max_utterances: 16}
 monitor: {enabled: false}
+batch_seconds: 20  # a whole shard
