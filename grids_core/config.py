@@ -78,6 +78,8 @@ class Section(BaseModel):
 class Corpus(Section):
     path: UserPath
     """A LibriSpeech tree, a folder of audio, a Kaldi data folder, or a manifest."""
+    ids: Annotated[Distinct[str], Field(min_length=1)] | None = None
+    """Use only the utterances with these ids."""
     min_seconds: Annotated[Number, Field(ge=0)] | None = None
     """Leave out shorter utterances."""
     max_seconds: Positive | None = None

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from grids_core.attacks.ascent import ascend
 from grids_core.attacks.norms import NORMS
 from grids_core.attacks.recogniser import Victim, attack_batch
 from grids_core.encoders.batching import padded
+from grids_core.encoders.packing import packed_weights
 from grids_core.hardware import exact_float32
 from grids_core.recipes import RECIPES, Recipe
 from grids_core.snr import realised_snr
@@ -42,10 +45,13 @@ def gradient_cosines(model, encoder, loss, dtype):
 
 @pytest.mark.parametrize("loss", ["ctc", "mse"])
 @pytest.mark.parametrize("architecture", ["wav2vec2-base", "wavlm-base", "hubert-large"])
-def test_gradients_equal_transformers_alone(architecture, loss, tmp_path, device, either_layout):
+@pytest.mark.parametrize("weights", [nullcontext, packed_weights])
+def test_gradients_equal_transformers_alone(
+    architecture, loss, weights, tmp_path, device, either_layout
+):
     model = save_tiny_model(tmp_path, architecture)
     encoder = grids.load_encoder(tmp_path, device=device)
-    with exact_float32():
+    with exact_float32(), weights():
         assert min(gradient_cosines(model, encoder, loss, torch.float32)) > 1 - 1e-7
 
 
@@ -55,7 +61,8 @@ def test_16_bit_gradients_point_the_same_way(architecture, dtype, least, tmp_pat
     model = save_tiny_model(tmp_path, architecture)
     encoder = grids.load_encoder(tmp_path, device=device)
     for loss in ("ctc", "mse"):
-        assert min(gradient_cosines(model, encoder, loss, dtype)) > least
+        with packed_weights():
+            assert min(gradient_cosines(model, encoder, loss, dtype)) > least
 
 
 @pytest.mark.parametrize("loss", ["ctc", "mse"])

@@ -182,6 +182,15 @@ def test_a_limited_choice_is_seeded_and_spread_over_speakers(tmp_path, select):
     assert set(Counter(each.speaker for each in first).values()) == {2}
 
 
+def test_named_utterances_are_the_only_ones_read_and_must_exist(tmp_path, select):
+    for name in "abc":
+        write_wav(tmp_path / "c" / f"{name}.wav", noise(800))
+    (tmp_path / "c" / "broken.wav").write_text("no audio")
+    assert [each.id for each in select(tmp_path / "c", ids=["c", "a"])] == ["a", "c"]
+    with pytest.raises(GridsError, match="no utterance with the id d, e"):
+        select(tmp_path / "c", ids=["e", "a", "d"])
+
+
 def test_an_edit_is_noticed_and_stops_a_job_planned_before_it(tmp_path, select):
     path = write_wav(tmp_path / "c" / "a.wav", noise(800))
     (before,) = select(path.parent)

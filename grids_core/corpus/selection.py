@@ -27,7 +27,7 @@ def select_utterances(
 ) -> list[Utterance]:
     """Those within the duration filter, by id. Files are decoded only until there are enough."""
     shortest, longest = corpus.min_seconds or 0, corpus.max_seconds or math.inf
-    listed = list_corpus(corpus.path)
+    listed = _named(list_corpus(corpus.path), corpus)
     listed = [each for each in listed if not _surely_outside(each, shortest, longest, facts)]
     if corpus.max_utterances:
         listed = spread_over_speakers(listed, seed)
@@ -61,6 +61,15 @@ def spread_over_speakers(listed: list[Entry], seed: int) -> list[Entry]:
         turns.append((seen[each.voice], each))
         seen[each.voice] += 1
     return [each for _, each in sorted(turns, key=lambda turn: turn[0])]
+
+
+def _named(listed: list[Listed], corpus: Corpus) -> list[Listed]:
+    if corpus.ids is None:
+        return listed
+    wanted = set(corpus.ids)
+    if missing := sorted(wanted - {each.id for each in listed}):
+        raise GridsError(f"{corpus.path} has no utterance with the id {', '.join(missing)}")
+    return [each for each in listed if each.id in wanted]
 
 
 def _surely_outside(each: Listed, shortest: float, longest: float, facts: FileFacts) -> bool:

@@ -107,9 +107,11 @@ def _model_cost(
     forward = seconds * (CONVOLUTION_OPERATIONS + FRAME_RATE * (2 * weights + attention))
     batch = min(seconds, (study.config.batch_seconds or CPU_BATCH_SECONDS) + longest)
     resident = 900 + 8e-6 * weights * len(study.plan.sources[model]) + _audio_megabytes(seconds)
+    packed = 4e-6 * weights
     if steps:
+        resident += 2 * packed
         return Cost(stage, 2 * forward * steps, resident + batch * (45 + 4e-3 * layers * width))
-    resident += 4e-6 * weights * (stage == "embed")  # packed
+    resident += packed * (stage == "embed")
     return Cost(stage, forward, resident + batch * (10 + 6e-4 * layers * width) + 30 * longest)
 
 
