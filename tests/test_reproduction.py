@@ -1,5 +1,6 @@
 import polars as pl
 
+from grids_core.report.findings import stable_share
 from studies.reproduction.__main__ import PAGE, page
 from studies.reproduction.claims import CLAIMS
 from studies.reproduction.kept import ATTACKS, BENIGN, KEPT, Results, keep
@@ -12,6 +13,14 @@ def verdicts(study, tables, model="wav2vec2"):
 
 def test_the_page_follows_from_the_kept_tables():
     assert PAGE.read_text() == page()
+
+
+def test_the_stable_share_weighs_conditions_by_their_rise():
+    def share(*pairs):
+        return stable_share([{"delta_lid_stable_k50": s, "delta_lid_k50": p} for s, p in pairs])
+
+    assert share((0, 0), (5, 7), (1, 1), (None, 9)) == 0.75
+    assert share((1, -2)) is None
 
 
 def test_a_verdict_needs_every_row():

@@ -67,20 +67,20 @@ def _geometry(perturbed: list[Row], layers: pl.DataFrame, k: int) -> Iterator[st
     if pairs:
         above = sum(attack > benign for attack, benign in pairs)
         yield f"{above} of {len(pairs)} attacks raise LID more than any benign noise at their SNR."
-    changed = (
-        layers.filter(pl.col("perturbation") != "clean")
-        .select("delta_lid", "delta_lid_stable")
-        .drop_nulls()
-    )
-    if (total := float(changed["delta_lid"].sum())) > 0:
-        share, left_out = (
-            float(changed["delta_lid_stable"].sum()) / total,
-            layers["stable_left_out"].to_numpy().max(),
-        )
+    if (share := stable_share(perturbed)) is not None:
+        left_out = layers["stable_left_out"].to_numpy().max()
         yield (
             f"The stable estimate, which leaves out up to {left_out:.0%} of a layer's frames, "
-            f"keeps {share:.0%} of the summed ΔLID."
+            f"keeps {share:.0%} of the conditions' summed ΔLID at k = 50."
         )
+
+
+def stable_share(conditions: list[Row]) -> float | None:
+    """How much of the overall ΔLID survives the stable estimate, if LID rose at all."""
+    pairs = [(row["delta_lid_stable_k50"], row["delta_lid_k50"]) for row in conditions]
+    known = [pair for pair in pairs if None not in pair]
+    total = sum(plain for _, plain in known)
+    return sum(stable for stable, _ in known) / total if total > 0 else None
 
 
 def _correlations(correlations: pl.DataFrame) -> Iterator[str]:

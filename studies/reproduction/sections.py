@@ -6,8 +6,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import polars as pl
-
+from grids_core.report.findings import stable_share
 from grids_core.report.tabulate import figure, number
 from studies.reproduction.claims import CLAIMS, NOT_RUN
 from studies.reproduction.kept import STUDIES, Results
@@ -116,9 +115,8 @@ def _past_the_paper(results: Results, study: str) -> str:
 
 
 def _across_conditions(results: Results, study: str) -> str:
-    perturbed = results.rows(study, "conditions").filter(pl.col("perturbation") != "clean")
-    kept = perturbed.select(pl.sum("delta_lid_stable_k50") / pl.sum("delta_lid_k50")).item()
-    said = f"Summed over these conditions, the stable ΔLID is {100 * kept:.0f} % of Eq. 2's."
+    share = stable_share(results.rows(study, "conditions").to_dicts()) or 0
+    said = f"Summed over these conditions, the stable ΔLID is {100 * share:.0f} % of Eq. 2's."
     with suppress(KeyError):
         across = partial(results.row, study, "correlations", scope="across")
         plain, stable = across(measure="lid"), across(measure="lid_stable")
