@@ -1,6 +1,6 @@
 """What the tables say, in a few sentences for each model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -75,7 +75,7 @@ def _geometry(perturbed: list[Row], layers: pl.DataFrame, k: int) -> Iterator[st
         )
 
 
-def stable_share(conditions: list[Row]) -> float | None:
+def stable_share(conditions: Sequence[Row]) -> float | None:
     """How much of the overall ΔLID survives the stable estimate, if LID rose at all."""
     pairs = [(row["delta_lid_stable_k50"], row["delta_lid_k50"]) for row in conditions]
     known = [pair for pair in pairs if None not in pair]
