@@ -19,6 +19,8 @@ class Attention:
         self.output = Linear(weights, "out_proj", dtype=dtype)
         self.gate = _Gate(weights, dtype) if architecture.max_bucket_distance else None
         device = self.output.weight.device
+        # Without AMX, a CPU takes longer over attention's gradient in 16 bits.
+        self.in_float32 = device.type == "cpu" and not torch.cpu._is_amx_tile_supported()
         self.variable_length = (
             device.type == "cuda"
             and torch.cuda.get_device_capability(device)[0] >= 8
@@ -38,7 +40,7 @@ class Attention:
             return self.output(mixed.flatten(1))
 
         gates = layout.split(self.gate(x.unflatten(1, (self.heads, -1)))) if self.gate else []
-        if qkv.is_cpu:  # where attention's gradient is slower in 16 bits
+        if self.in_float32:
             qkv = qkv.float()
         groups = []
         for index, (group, part) in enumerate(zip(layout.groups, layout.split(qkv), strict=True)):
