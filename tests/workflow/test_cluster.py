@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -25,10 +26,14 @@ def set_up(project, site):
     (project.folder / "slurm" / "site.yaml").write_text(site)
 
 
+def described(number):
+    return dict(re.findall(r"(\w+)=(\S*)", slurm("scontrol", "show", "job", number)))
+
+
 def submitted(project):
     """Each job of the last run, as SLURM describes it."""
     numbers = re.findall(r"submitted with SLURM jobid (\d+)", project.output)
-    return [dict(re.findall(r"(\w+)=(\S*)", slurm("scontrol", "show", "job", n))) for n in numbers]
+    return [described(number) for number in numbers]
 
 
 def test_a_study_on_two_nodes_equals_the_local_one(fresh, finished):
@@ -50,29 +55,38 @@ def test_only_gpu_rules_ask_for_one_and_they_fail_if_it_is_unusable(project):
     assert "cannot use one" in next(project.conditions.glob("white/10/logs/embed*")).read_text()
 
 
-def test_a_cancelled_job_a_time_out_and_a_lost_node_are_retried(project, finished):
+@pytest.fixture
+def held():
+    """The folder in which jobs wait; see scripts/with-slurm."""
+    folder = Path(os.environ["GRIDS_TEST_SLURM"], "held")
+    folder.mkdir()
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def test_a_cancelled_job_a_time_out_and_a_lost_node_are_retried(project, finished, held):
     set_up(project, "gpu_request: null")
     shutil.rmtree(project.conditions / "pgd-ctc")
-    run, hit = project.start(*PROFILE), []
+    run, seen = project.start(*PROFILE), set()
 
     def next_job():
-        running = slurm("squeue", "--noheader", "--states=RUNNING", "--format=%i %N").splitlines()
-        return next((job.split() for job in running if job.split()[0] not in hit), None)
+        number = min(wait_until(lambda: {mark.name for mark in held.iterdir()} - seen))
+        seen.add(number)
+        return number
 
-    number, _ = wait_until(next_job)
-    hit.append(number)
-    slurm("scancel", number)
+    slurm("scancel", next_job())
 
-    number, node = wait_until(next_job)
-    hit.append(number)
+    number = next_job()
     slurm("scontrol", "update", f"JobId={number}", "Requeue=0")
+    node = described(number)["NodeList"]
     slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=test")
 
-    wait_until(lambda: list(project.conditions.glob("pgd-ctc/10/transcripts/*.parquet")))
-    hit += re.findall(r"submitted with SLURM jobid (\d+)", project.output)
-    number, _ = wait_until(next_job)
-    slurm("scancel", "--full", "--signal=STOP", number)  # so that it is still there at its limit
+    (held / next_job()).unlink()  # the attack's last try
+
+    number = next_job()
     slurm("scontrol", "update", f"JobId={number}", "EndTime=now+1")
+    wait_until(lambda: described(number)["JobState"] == "TIMEOUT")
+    shutil.rmtree(held)
 
     assert run.wait(900) == 0, project.output
     project.assert_same_tables(finished)
