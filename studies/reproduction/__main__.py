@@ -1,6 +1,6 @@
 """Rewrite the tables of docs/reproduction.md, after keeping those of any results folders named.
 
-python -m studies.reproduction [results/benign] [results/attacks]
+python -m studies.reproduction [results/benign] [results/attacks] [results/longer]
 """
 
 import re

@@ -17,7 +17,7 @@ STUDIES = {"benign": BENIGN, "attacks": ATTACKS + BENIGN}
 
 @dataclass(frozen=True)
 class Results:
-    """`benign` is the study of all utterances, and `attacks` that of a few.
+    """`benign` is the study of all utterances; `attacks` and `longer` are those of a few.
 
     A row that is missing raises KeyError.
     """
@@ -54,8 +54,8 @@ class Results:
         level = {} if snr is None else {"snr": snr}
         return self.rows(study, "layers", perturbation=perturbation, k=k, **level).sort("layer")
 
-    def detection(self, attack: str, snr: int) -> dict[str, Any]:
-        return self.row("attacks", "detection", attack=attack, snr=snr, detector="paper")
+    def detection(self, attack: str, snr: int, study: str = "attacks") -> dict[str, Any]:
+        return self.row(study, "detection", attack=attack, snr=snr, detector="paper")
 
 
 def study_of(perturbation: str) -> str:

@@ -6,10 +6,13 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import polars as pl
+from scipy.stats import pearsonr
+
 from grids_core.report.findings import stable_share
 from grids_core.report.tabulate import figure, number
 from studies.reproduction.claims import CLAIMS, NOT_RUN
-from studies.reproduction.kept import STUDIES, Results
+from studies.reproduction.kept import ATTACKS, STUDIES, Results
 from studies.reproduction.published import SNRS, TABLE_2, TABLE_3, TABLE_4
 
 MODELS = ("wav2vec2", "wavlm", "wav2vec2-pretrained", "wavlm-pretrained")
@@ -33,6 +36,8 @@ def sections() -> Iterator[str]:
         for study in STUDIES:
             with suppress(KeyError):
                 yield _past_the_paper(results, study)
+        with suppress(KeyError):
+            yield _by_length(results)
 
 
 def _beside_the_paper(results: Results) -> Iterator[str]:
@@ -115,17 +120,52 @@ def _past_the_paper(results: Results, study: str) -> str:
 
 
 def _across_conditions(results: Results, study: str) -> str:
-    share = stable_share(results.rows(study, "conditions").to_dicts()) or 0
+    rows = results.rows(study, "conditions").filter(pl.col("perturbation") != "clean")
+    share = stable_share(rows.to_dicts()) or 0
     said = f"Summed over these conditions, the stable ΔLID is {100 * share:.0f} % of Eq. 2's."
     with suppress(KeyError):
-        across = partial(results.row, study, "correlations", scope="across")
-        plain, stable = across(measure="lid"), across(measure="lid_stable")
+        across = [
+            results.row(study, "correlations", scope="across", measure=measure)
+            for measure in ("lid", "lid_stable")
+        ]
+        over = "speakers"
+        if across[0]["points"] != len(rows):  # kept in parts, which no bootstrap has seen together
+            across = [_fisher(rows, f"delta_{measure}_k50") for measure in ("lid", "lid_stable")]
+            over = "conditions, by Fisher's method"
+        plain, stable = map(number("pearson"), across)
         said += (
-            f" Across the {plain['points']} conditions that were last run together, Pearson's r "
-            f"with ΔWER is {number('pearson')(plain)} for ΔLID, and {number('pearson')(stable)} "
-            "for the stable ΔLID."
+            f" Across the {len(rows)} conditions, Pearson's r with ΔWER is {plain} for ΔLID, and "
+            f"{stable} for the stable ΔLID. These intervals are over {over}."
         )
     return said
+
+
+def _fisher(conditions: pl.DataFrame, column: str) -> dict[str, float]:
+    found = pearsonr(conditions[column], conditions["delta_wer"])
+    low, high = found.confidence_interval()
+    return {"pearson": found.statistic, "pearson_low": low, "pearson_high": high}
+
+
+def _by_length(results: Results) -> str:
+    rows = []
+    for name in ATTACKS:
+        condition = partial(results.condition, name, 40)
+        detection = partial(results.detection, name, 40)
+        for heading, cell, find, published in (
+            ("ΔWER", number("delta_wer"), condition, TABLE_3[results.published_as][name][1][-1]),
+            (
+                "ΔLID, k = 50",
+                number("delta_lid", 2, "_k50"),
+                condition,
+                TABLE_2[results.published_as][name][2],
+            ),
+            ("AUROC", number("auroc"), detection, TABLE_4[results.published_as][name][0][-1]),
+        ):
+            rows.append(
+                [name, heading, cell(find("attacks")), cell(find("longer")), figure(published)]
+            )
+    headings = ["Attack", "", "16 of 2–2.3 s", "16 of 5–5.1 s", "The paper's 918 of 5–10 s"]
+    return f"### Attacks at 40 dB, by length of utterance\n\n{_markdown(headings, rows)}"
 
 
 def _markdown(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
