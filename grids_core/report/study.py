@@ -97,6 +97,7 @@ def study_section(folder: Path, gallery: Gallery) -> dict[str, Any] | None:
             for name, kind in (("an attack", True), ("a benign perturbation", False))
             if kind not in kinds
         ],
+        "has_rivals": (tables["detection"]["detector"] != "paper").any(),
         "utterances": len(clean),
         "speakers": clean["speaker"].drop_nulls().n_unique(),
         "without_speaker": clean["speaker"].null_count(),

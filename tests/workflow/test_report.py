@@ -57,6 +57,10 @@ def test_every_figure_is_a_pdf_too_and_the_audio_is_the_recording(whole, tmp_pat
     assert "<del>" in page.split("</audio>")[1]
 
 
+def test_the_rival_detectors_are_described_when_they_ran(whole):
+    assert "<code>entropy</code>" in (whole.results / "report.html").read_text()
+
+
 def test_text_stays_text_in_latex():
     lines = Table.of([{"a": r"x_1 & \input{y} 5%"}], {"ΔLID": text("a")}, 1).latex().splitlines()
     assert lines[2:5:2] == [r"$\Delta$LID \\", r"x\_1 \& \textbackslash{}input\{y\} 5\% \\"]

@@ -94,6 +94,7 @@ def test_the_report_stands_alone(finished):
     sources = {source[:14] for source in re.findall(r'src="([^"]*)', page)}
     assert sources == {"data:image/svg", "data:audio/fla"}
     assert f"<td>{finished.table('detection')['auroc'][0]:.3f}" in page
+    assert "<code>entropy</code>" not in page  # without a monitor, only the paper's detector ran
 
 
 def test_a_folder_without_transcripts_with_a_copy_sampled_and_kept(fresh):
