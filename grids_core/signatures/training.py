@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,20 @@ RATE = 2e-3
 HALVINGS = 4  # of the rate in a row, which end the training
 WARM_EPOCHS = 4  # over which the margin grows
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class LazyWaves(Sequence[np.ndarray]):
+    """Decoded as they are needed, since all of them may not fit in memory."""
+
+    stored: Any
+    decode: Callable[[Any], np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.decode(self.stored[int(index)])
 
 
 @dataclass(frozen=True)

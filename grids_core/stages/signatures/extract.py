@@ -1,15 +1,12 @@
 """Train one signature extractor, and embed every example with it."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from grids_core.arrays import write_arrays
 from grids_core.errors import GridsError
 from grids_core.signatures.classes import THREATS, UNKNOWN, snr_class
-from grids_core.signatures.training import FORMAT, Labelled, train
+from grids_core.signatures.training import FORMAT, Labelled, LazyWaves, train
 from grids_core.stages import storage
 from grids_core.stages.job import Progress, job_device
 from grids_core.study.signing import SignatureStudy
@@ -17,17 +14,8 @@ from grids_core.study.study import Study
 from grids_core.units import SAMPLE_RATE
 
 
-class _Waves(Sequence[np.ndarray]):
-    """Kept in 16 bits until they are needed."""
-
-    def __init__(self, samples: pl.Series) -> None:
-        self.samples = samples
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.samples[int(index)].to_numpy() / np.float32(2**15)
+def _waves(samples: pl.Series) -> LazyWaves:
+    return LazyWaves(samples, lambda row: row.to_numpy() / np.float32(2**15))
 
 
 def read_attempts(signing: SignatureStudy) -> pl.DataFrame:
@@ -57,8 +45,8 @@ def extract(study: Study, system: str, task: str, trained_on: str) -> None:
 
     def labelled(part: str) -> Labelled:
         rows = allowed.filter(pl.col(task).is_in(classes), part=part)
-        labels, cleans = np.searchsorted(classes, rows[task].to_list()), _Waves(rows["clean"])
-        return Labelled(_Waves(rows["samples"]), labels, cleans if system == "grids" else None)
+        labels, cleans = np.searchsorted(classes, rows[task].to_list()), _waves(rows["clean"])
+        return Labelled(_waves(rows["samples"]), labels, cleans if system == "grids" else None)
 
     learnt_from = labelled("train")
     with job_device(study) as device:
@@ -76,7 +64,7 @@ def extract(study: Study, system: str, task: str, trained_on: str) -> None:
             precision=study.config.precision,
             on_epoch=Progress(f"extract {system} {task} {trained_on}", settings.epochs).advance,
         )
-        embeddings = model.embed(_Waves(examples["samples"]))
+        embeddings = model.embed(_waves(examples["samples"]))
         found = {
             "embeddings": embeddings.cpu().numpy(),
             "predicted": model.cosines(embeddings).argmax(1).cpu().numpy(),

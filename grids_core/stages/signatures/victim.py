@@ -1,8 +1,6 @@
 """Train the speaker model, calibrate it as a verifier, and measure both of its uses."""
 
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +12,7 @@ from grids_core.corpus.trials import Trials
 from grids_core.manifest import Utterance
 from grids_core.metrics import equal_error_rate, speaker_weights, weighted_mean, with_interval
 from grids_core.seeds import digest, generator
-from grids_core.signatures.training import FORMAT, Labelled, train
+from grids_core.signatures.training import FORMAT, Labelled, LazyWaves, train
 from grids_core.signatures.victim import Victim, calibration
 from grids_core.signatures.xvector import XVector
 from grids_core.stages.job import Progress, job_device
@@ -27,19 +25,6 @@ MOST_TESTED = 2000
 load_cached = lru_cache(maxsize=2048)(load)
 
 
-class Waves(Sequence[np.ndarray]):
-    """Decoded as they are needed."""
-
-    def __init__(self, utterances: list[Utterance]) -> None:
-        self.utterances = utterances
-
-    def __len__(self) -> int:
-        return len(self.utterances)
-
-    def __getitem__(self, index: Any) -> Any:
-        return load_cached(self.utterances[index])
-
-
 def victim(study: Study) -> None:
     signing, settings = SignatureStudy(study), study.config.signatures
     splits, saved = signing.splits, signing.unfinished(signing.victim())
@@ -47,7 +32,8 @@ def victim(study: Study) -> None:
     def labelled(utterances: list[Utterance], most: int | None = None) -> Labelled:
         chosen = sorted(utterances, key=lambda each: digest(each.id))[:most]
         classes = {speaker: index for index, speaker in enumerate(splits.speakers)}
-        return Labelled(Waves(chosen), np.array([classes[each.voice] for each in chosen], int))
+        labels = np.array([classes[each.voice] for each in chosen], int)
+        return Labelled(LazyWaves(chosen, load_cached), labels)
 
     test, trials = labelled(splits.test, MOST_TESTED), trials_of(signing)
     with job_device(study) as device:
@@ -66,7 +52,8 @@ def victim(study: Study) -> None:
             on_epoch=Progress("victim", settings.epochs).advance,
         )
         predicted = model.cosines(model.embed(test.waves)).argmax(1).cpu().numpy()
-        embeddings = functional.normalize(model.embed(Waves(trials.utterances))).cpu().numpy()
+        waves = LazyWaves(trials.utterances, load_cached)
+        embeddings = functional.normalize(model.embed(waves)).cpu().numpy()
 
     first, second, is_same = np.array(trials.pairs).T
     cosines = (embeddings[first] * embeddings[second]).sum(1)
