@@ -12,7 +12,7 @@ from scipy.stats import pearsonr
 from grids_core.report.findings import stable_share
 from grids_core.report.tabulate import figure, number
 from studies.reproduction.claims import CLAIMS, NOT_RUN
-from studies.reproduction.kept import ATTACKS, STUDIES, Results
+from studies.reproduction.kept import STUDIES, Results
 from studies.reproduction.published import SNRS, TABLE_2, TABLE_3, TABLE_4
 
 MODELS = ("wav2vec2", "wavlm", "wav2vec2-pretrained", "wavlm-pretrained")
@@ -147,25 +147,18 @@ def _fisher(conditions: pl.DataFrame, column: str) -> dict[str, float]:
 
 
 def _by_length(results: Results) -> str:
-    rows = []
-    for name in ATTACKS:
-        condition = partial(results.condition, name, 40)
-        detection = partial(results.detection, name, 40)
+    model, name = results.published_as, "pgd-mse"
+    condition, detection = (partial(f, name, 40) for f in (results.condition, results.detection))
+    rows = [
+        [heading, cell(find("attacks")), cell(find("longer")), figure(published)]
         for heading, cell, find, published in (
-            ("ΔWER", number("delta_wer"), condition, TABLE_3[results.published_as][name][1][-1]),
-            (
-                "ΔLID, k = 50",
-                number("delta_lid", 2, "_k50"),
-                condition,
-                TABLE_2[results.published_as][name][2],
-            ),
-            ("AUROC", number("auroc"), detection, TABLE_4[results.published_as][name][0][-1]),
-        ):
-            rows.append(
-                [name, heading, cell(find("attacks")), cell(find("longer")), figure(published)]
-            )
-    headings = ["Attack", "", "16 of 2–2.3 s", "16 of 5–5.1 s", "The paper's 918 of 5–10 s"]
-    return f"### Attacks at 40 dB, by length of utterance\n\n{_markdown(headings, rows)}"
+            ("ΔWER", number("delta_wer"), condition, TABLE_3[model][name][1][-1]),
+            ("ΔLID, k = 50", number("delta_lid", 2, "_k50"), condition, TABLE_2[model][name][2]),
+            ("AUROC", number("auroc"), detection, TABLE_4[model][name][0][-1]),
+        )
+    ]
+    headings = ["", "16 of 2–2.3 s", "16 of 5–5.1 s", "The paper's 918 of 5–10 s"]
+    return f"### PGD-MSE at 40 dB, by length of utterance\n\n{_markdown(headings, rows)}"
 
 
 def _markdown(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
