@@ -1,4 +1,4 @@
-# Give this after benign.yaml or attacks.yaml, to fill the rows of the other checkpoints.
+# Give this after another config of this folder, to fill the rows of the other checkpoints.
 models:
   - {name: wav2vec2, checkpoint: facebook/wav2vec2-base-960h}
   - {name: wavlm, checkpoint: patrickvonplaten/wavlm-libri-clean-100h-base}
