@@ -1,6 +1,6 @@
 """Time GRIDS and its peers in one run, and print CSV. `speed_up` is over each work's first row.
 
-python -m benchmarks [attack] [lid] [scale] [speaker]
+python -m benchmarks [attack] [lid] [scale] [speaker] [workflow]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from benchmarks.machine import hardware
 from grids_core.geometry.stored import StoredLayer
 from grids_core.hardware import pick_device
 
-PAPER_FRAMES = 323_000
+PAPER_UTTERANCES, PAPER_FRAMES = 918, 323_000
 
 
 def attack(options: argparse.Namespace, device: torch.device) -> Iterator[dict[str, object]]:
@@ -62,8 +62,17 @@ def speaker(options: argparse.Namespace, device: torch.device) -> Iterator[dict[
     return speaker_rows(model, clean, options.steps or 10)
 
 
+def workflow(options: argparse.Namespace, device: torch.device) -> Iterator[dict[str, object]]:
+    from benchmarks.workflow import workflow_rows
+
+    count, steps = (PAPER_UTTERANCES, 30) if device.type == "cuda" else (10, 2)
+    return workflow_rows(
+        device, options.architecture, options.utterances or count, options.steps or steps
+    )
+
+
 def main() -> None:
-    parts = {"attack": attack, "lid": lid, "scale": scale, "speaker": speaker}
+    parts = {each.__name__: each for each in (attack, lid, scale, speaker, workflow)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", default=["attack", "lid"])
     parser.add_argument("--device", default="auto")
