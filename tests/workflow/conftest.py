@@ -33,7 +33,7 @@ def whole(tmp_path_factory, tiny_checkpoint):
         signatures={"attacks_per_algorithm": 4, "max_steps": 2, "crop_seconds": 0.25, "epochs": 2},
         device="cpu",
     )
-    project.run("all", "signatures")
+    project.run("all", "signatures", "--cores", "all")
     return project
 
 

@@ -19,7 +19,7 @@ def on_gpu(whole, tmp_path_factory):
     project = whole.copy(tmp_path_factory.mktemp("cuda"))
     shutil.rmtree(project.results)
     project.configure(device="cuda")
-    project.run("all", "signatures")
+    project.run("all", "signatures", "--cores", "all")
     return project
 
 
